@@ -8,8 +8,8 @@ from types import SimpleNamespace
 
 from agentrota.api.base import now, stamp
 from agentrota.api.install import Install
+from agentrota.api.remote import GitCredential, Remote
 from agentrota.api.run import Run
-from agentrota.api.steps import GitCredential, Remote
 from agentrota.clients.outbound import outbound_client
 from agentrota.controller.pull_requests import PullRequestReader
 from bench.report import Measurement

@@ -430,6 +430,39 @@ spec:
                 maximum: 100
                 minimum: 1
                 type: integer
+              inputs:
+                description: Values that a person gives when starting a run. The prompt uses them as {{inputs.NAME}}.
+                items:
+                  properties:
+                    choices:
+                      description: 'The only values that are allowed. Default: any.'
+                      items:
+                        maxLength: 256
+                        minLength: 1
+                        type: string
+                      maxItems: 100
+                      type: array
+                    default:
+                      description: The value when none is given, as in every run that a schedule or a trigger starts.
+                      maxLength: 16384
+                      type: string
+                    description:
+                      description: What to give, for the person who starts a run.
+                      maxLength: 1024
+                      type: string
+                    name:
+                      description: Letters, digits and underscores. The prompt uses it as {{inputs.NAME}}.
+                      maxLength: 63
+                      pattern: ^[A-Za-z][A-Za-z0-9_]*$
+                      type: string
+                    required:
+                      description: Whether a run is refused when there is neither a value nor a default.
+                      type: boolean
+                  required:
+                  - name
+                  type: object
+                maxItems: 20
+                type: array
               limits:
                 description: Limits on runs, cost and failures.
                 properties:
@@ -466,6 +499,85 @@ spec:
                 - None
                 - Refresh
                 type: string
+              outputs:
+                description: What a run may post on the forge. Each one that is named, except status, gives the
+                  agent a tool.
+                properties:
+                  comment:
+                    description: A comment on the run's issue or pull request. A later run for the same subject
+                      updates it.
+                    properties:
+                      approval:
+                        description: Required (default) waits for a person. Automatic posts it once the agent has
+                          finished its work.
+                        enum:
+                        - Required
+                        - Automatic
+                        type: string
+                    type: object
+                  issue:
+                    description: New issues in the subject's repository, or else in the first of spec.repositories.
+                    properties:
+                      approval:
+                        description: Required (default) waits for a person. Automatic posts it once the agent has
+                          finished its work.
+                        enum:
+                        - Required
+                        - Automatic
+                        type: string
+                      labels:
+                        description: Labels that each issue gets.
+                        items:
+                          maxLength: 50
+                          pattern: ^[^,\x00-\x1f]*[^,\x00-\x20][^,\x00-\x1f]*$
+                          type: string
+                        maxItems: 20
+                        type: array
+                      max:
+                        description: 'How many issues one run may file. Default: 1.'
+                        maximum: 20
+                        minimum: 1
+                        type: integer
+                    type: object
+                  labels:
+                    description: Labels to add to the run's issue or pull request.
+                    properties:
+                      allow:
+                        description: The labels among which the agent chooses.
+                        items:
+                          maxLength: 50
+                          pattern: ^[^,\x00-\x1f]*[^,\x00-\x20][^,\x00-\x1f]*$
+                          type: string
+                        maxItems: 100
+                        minItems: 1
+                        type: array
+                      approval:
+                        description: Required (default) waits for a person. Automatic posts it once the agent has
+                          finished its work.
+                        enum:
+                        - Required
+                        - Automatic
+                        type: string
+                    required:
+                    - allow
+                    type: object
+                  review:
+                    description: A review of the run's pull request, with comments on lines. It never approves the
+                      pull request.
+                    properties:
+                      approval:
+                        description: Required (default) waits for a person. Automatic posts it once the agent has
+                          finished its work.
+                        enum:
+                        - Required
+                        - Automatic
+                        type: string
+                    type: object
+                  status:
+                    description: Shows the run's progress on its pull request, as a commit status.
+                    properties: {}
+                    type: object
+                type: object
               owner:
                 description: 'Whose inbox gets the results, as `kubectl auth whoami` says. Unset: everyone''s in
                   the namespace.'
@@ -488,10 +600,10 @@ spec:
                 - message: at most 64 KiB; keep long material in the repository and name it
                   rule: size(bytes(self)) <= 65536
                 - message: 'unknown placeholder: use item.key, item.title, item.url, item.repo, item.status, item.body,
-                    event_type, event_title, event_actor, event_url, event_source, event_metadata, or put a backslash
-                    before {{ for plain text'
+                    event_type, event_title, event_actor, event_url, event_source, event_metadata, inputs.NAME,
+                    or put a backslash before {{ for plain text'
                   rule: size(self.findAll(r'[{][{] *[A-Za-z_][A-Za-z0-9_.]* *[}][}]')) == size(self.findAll(r'(?i)[$\\][{][{]
-                    *[A-Za-z_][A-Za-z0-9_.]* *[}][}]|[{][{] *(item[.]key|item[.]title|item[.]url|item[.]repo|item[.]status|item[.]body|event_type|event_title|event_actor|event_url|event_source|event_metadata)
+                    *[A-Za-z_][A-Za-z0-9_.]* *[}][}]|[{][{] *(item[.]key|item[.]title|item[.]url|item[.]repo|item[.]status|item[.]body|event_type|event_title|event_actor|event_url|event_source|event_metadata|inputs[.][A-Za-z0-9_]+)
                     *[}][}]'))
               repositories:
                 description: What is checked out for the agent.
@@ -1039,7 +1151,7 @@ spec:
                     maxItems: 10
                     type: array
                   events:
-                    description: Start on events from GitHub, Linear or Sentry.
+                    description: Start on events from GitHub, GitLab, Gitea, Linear or Sentry.
                     items:
                       properties:
                         cooldown:
@@ -1049,7 +1161,7 @@ spec:
                           pattern: ^ *(0|([0-9]{1,5}(\.[0-9]{1,3})? *[smhdSHD] *)+) *$
                           type: string
                         secretRef:
-                          description: The secret that the sender signs with.
+                          description: The secret that the sender signs with, or that GitLab sends as its token.
                           properties:
                             key:
                               description: 'The key that holds the value. Default: token.'
@@ -1079,6 +1191,28 @@ spec:
                             - github.issue.opened
                             - github.issue.labeled
                             - github.comment.created
+                            - gitlab.merge_request.opened
+                            - gitlab.merge_request.ready_for_review
+                            - gitlab.merge_request.updated
+                            - gitlab.merge_request.merged
+                            - gitlab.merge_request.closed
+                            - gitlab.review.approved
+                            - gitlab.ci.passed
+                            - gitlab.ci.failed
+                            - gitlab.issue.opened
+                            - gitlab.issue.labeled
+                            - gitlab.comment.created
+                            - gitea.pull_request.opened
+                            - gitea.pull_request.ready_for_review
+                            - gitea.pull_request.updated
+                            - gitea.pull_request.merged
+                            - gitea.pull_request.closed
+                            - gitea.review.approved
+                            - gitea.ci.passed
+                            - gitea.ci.failed
+                            - gitea.issue.opened
+                            - gitea.issue.labeled
+                            - gitea.comment.created
                             - linear.issue.status_changed
                             - linear.issue.assigned
                             - linear.issue.priority_changed
@@ -1086,7 +1220,7 @@ spec:
                             - sentry.alert.triggered
                             - sentry.metric_alert.triggered
                             type: string
-                          maxItems: 32
+                          maxItems: 64
                           minItems: 1
                           type: array
                         when:
@@ -1100,6 +1234,12 @@ spec:
                                 type: string
                               maxItems: 100
                               type: array
+                            command:
+                              description: Only comments that start with this, such as /review, from someone with
+                                write access.
+                              maxLength: 100
+                              pattern: ^ *\S+( +\S+)* *$
+                              type: string
                             drafts:
                               description: 'Whether draft pull requests count. Default: false.'
                               type: boolean
@@ -1139,7 +1279,7 @@ spec:
                               maxItems: 100
                               type: array
                             repositories:
-                              description: Only these GitHub repositories, as owner/name.
+                              description: Only these repositories, as owner/name.
                               items:
                                 maxLength: 256
                                 minLength: 1

@@ -102,7 +102,7 @@ ingress:
   className: ""
   annotations: {}
   tls: true
-  tlsSecretName: ""  # default: the ingress controller's own certificate
+  tlsSecretName: ""  # default: the ingress controller's own certificate. GKE's has none.
 
 # A Gateway API route to the same port, in place of the Ingress.
 httpRoute:

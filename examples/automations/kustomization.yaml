@@ -8,5 +8,6 @@ resources:
   - dependency-update.yaml
   - fix-ci.yaml
   - own-model.yaml
+  - issue-triage.yaml
   - pull-request-review.yaml
   - weekly-report.yaml

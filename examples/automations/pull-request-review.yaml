@@ -1,27 +1,33 @@
-# Every weekday morning, a digest of the open pull requests in Slack. The agent can read GitHub, not write to it.
+# Reviews each pull request, with comments on its lines. Someone with write access can ask again with /review.
+# To try it on one: agentrota run pull-request-review --subject acme/api#12 --input focus=security
 apiVersion: agentrota.dev/v1alpha1
 kind: Automation
 metadata:
   name: pull-request-review
 spec:
   prompt: |
-    Review the open pull requests of acme/api that are not drafts. For each, say in two or three sentences
-    what it does, what could break, and whether it looks ready. Put the ones that have waited longest first.
-    If there are none, skip the message.
-  schedule: weekdays at 8:30
-  timeZone: Europe/Berlin
-  gracePeriod: 4h
+    Review this pull request for {{inputs.focus}}. Read the code around each change before you judge it.
+    Propose one review: a short summary, and a comment on each line that has a real problem.
+  inputs:
+    - name: focus
+      description: What to look for.
+      default: bugs
+      choices: [bugs, security, performance]
+  triggers:
+    events:
+      - types: [github.pull_request.opened, github.pull_request.ready_for_review, github.pull_request.updated]
+        secretRef: {name: github-signing}
+      - types: [github.comment.created]
+        secretRef: {name: github-signing}
+        when: {command: /review, drafts: true}
+        cooldown: "0"
   repositories:
     - url: https://github.com/acme/api
       secretRef: {name: git}
   agent:
     secretRef: {name: anthropic}
-    mcpServers:
-      - name: github
-        url: https://api.githubcopilot.com/mcp/
-        secretRef: {name: github}
-        tools: [list_pull_requests, pull_request_read]
   changes: {mode: Ignore}
-  limits: {costPerRunUSD: 3}
-  delivery:
-    - slack: {secretRef: {name: slack}}
+  outputs:
+    review: {approval: Automatic}
+    status: {}
+  limits: {costPerRunUSD: 3, costPerDayUSD: 40}

@@ -6,7 +6,8 @@ metadata:
 spec:
   prompt: |
     Read the last seven days of commits in both repositories. In at most 300 words, tell people who do not
-    read code what changed for customers, what was fixed, and what looks risky.
+    read code what changed for customers, what was fixed, and what looks risky. Mention the pull requests
+    that are still open. Attach a CSV file with a row for each change.
   schedule: every Friday at 4pm
   timeZone: America/New_York
   repositories:
@@ -19,6 +20,11 @@ spec:
   agent:
     secretRef: {name: anthropic}
     effort: low
+    mcpServers:                  # it can read GitHub, and not write to it
+      - name: github
+        url: https://api.githubcopilot.com/mcp/
+        secretRef: {name: github}
+        tools: [list_pull_requests, pull_request_read]
   changes: {mode: Ignore}
   delivery:
     - telegram: {chatID: -1001234567890, secretRef: {name: telegram}}

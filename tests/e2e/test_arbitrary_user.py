@@ -2,11 +2,19 @@
 
 import pytest
 
+from tests.support.cluster import HelmRelease
 from tests.support.model import run, say, script
 
 pytestmark = pytest.mark.slow
 
 USER = 1000680000
+
+
+@pytest.fixture(scope="module")
+def release(cluster):
+    """Its own, because the test cluster's volumes ignore fsGroup, so one user cannot take over another's."""
+    with HelmRelease(cluster) as own:
+        yield own
 
 
 @pytest.fixture

@@ -98,11 +98,12 @@ def test_a_session_and_its_records_outlast_the_gateway(team):
 
 
 FORGE = """
-import os, urllib.error, urllib.request
+import os, ssl, urllib.error, urllib.request
 url, headers = os.environ["AGENTROTA_GATEWAY"], {"Authorization": "Bearer " + os.environ["AGENTROTA_TOKEN"]}
 outcome = b'{"step": "session", "result": "Done"}'
 try:
-    urllib.request.urlopen(urllib.request.Request(url + "/records/outcome", outcome, headers, method="PUT"))
+    request = urllib.request.Request(url + "/records/outcome", outcome, headers, method="PUT")
+    urllib.request.urlopen(request, context=ssl._create_unverified_context())
 except urllib.error.HTTPError as refusal:
     print(refusal.code)
 """

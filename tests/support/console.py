@@ -2,8 +2,10 @@
 
 import io
 import json
+import re
 import secrets
 from collections.abc import Callable, Sequence
+from contextlib import contextmanager
 from datetime import timedelta
 from difflib import SequenceMatcher
 from functools import cache
@@ -17,8 +19,10 @@ from agentrota.api.base import now, stamp
 from agentrota.diff.hunks import Edit
 from tests.support import chart
 from tests.support.apiserver import ApiServer
+from tests.support.browser import chromium, window
 from tests.support.gateway import GatewayProcess, StagedRun
 from tests.support.kube import Kube, Object
+from tests.support.processes import Server
 from tests.support.waiting import eventually
 
 
@@ -174,3 +178,17 @@ def post(http: httpx.Client, path: str, **fields: Any) -> httpx.Response:
     if "agentrota-csrf" not in http.cookies:
         http.get("/")
     return http.post(path, data={"csrf": http.cookies["agentrota-csrf"], **fields})
+
+
+@contextmanager
+def console_of(person, folder):
+    server = Server(
+        "agentrota", "console", "--no-browser", "--kubeconfig", person.kubeconfig, log=folder / "log"
+    )
+    try:
+        link = eventually(lambda: re.match(r"(http://[\d.:]+)/\S+\n", server.log.read_text()))
+        with chromium() as browser, window(browser, link[1]) as page:
+            page.goto(link[0].strip())
+            yield page
+    finally:
+        server.stop()

@@ -38,11 +38,8 @@ def new_review(login: str, state: str, *comments: tuple[str, int, str]) -> dict[
 
 def github(repository: "Hosted", method: str, path: str, fields: dict[str, Any]) -> "Answer":
     parts = path.split("/")[1:]
-    pull = repository.pulls[int(parts[1]) - 1] if parts[0] in ("pulls", "issues") else {}
+    pull = repository.pulls[int(parts[1]) - 1] if parts[0] == "pulls" else {}
     match method, parts:
-        case "POST", ["issues", _, "labels"]:
-            pull["labels"] = sorted({*pull["labels"], *fields["labels"]})
-            return 200, [{"name": each} for each in pull["labels"]], {}
         case "POST", ["pulls", _, "requested_reviewers"]:
             names = [
                 *fields.get("reviewers", ()),
@@ -60,7 +57,8 @@ def github(repository: "Hosted", method: str, path: str, fields: dict[str, Any])
                         "id": r["id"],
                         "user": {"login": r["login"]},
                         "state": r["state"],
-                        "body": "",
+                        "body": r.get("body", ""),
+                        "html_url": f"{repository.host.url}/{repository.path}/pull/1#review-{r['id']}",
                         "submitted_at": r["at"],
                     }
                     for r in pull["reviews"]
@@ -125,7 +123,8 @@ def gitlab(repository: "Hosted", method: str, path: str, fields: dict[str, Any])
             states = {r["login"]: verdicts[r["state"]] for r in pull["reviews"] if r["state"] in verdicts}
             return 200, [{"user": {"username": login}, "state": state} for login, state in states.items()], {}
         case "GET", ["merge_requests", _, "notes"]:
-            return 200, [note for review in pull["reviews"] for note in _notes(review)], {}
+            notes = [each for review in pull["reviews"] for each in _notes(review)]
+            return 200, page_of(notes + [note(each) for each in pull["posts"]], fields), {}
         case "GET", ["repository", "commits", commit]:
             return 200, {"parent_ids": repository.git("rev-parse", f"{commit}^@").decode().split()}, {}
         case "GET", ["repository", "commits", commit, "statuses"]:
@@ -187,3 +186,12 @@ def _notes(review: dict[str, Any]) -> list[dict[str, Any]]:
     if review["state"] == "CHANGES_REQUESTED":
         notes.append(common | {"id": review["id"], "body": "requested changes", "system": True})
     return notes
+
+
+def note(post: dict[str, Any]) -> dict[str, Any]:
+    return {"id": post["id"], "body": post["body"], "author": {"username": post["login"]}, "system": False}
+
+
+def page_of(items: list, fields: dict[str, Any]) -> list:
+    size = int(fields["per_page"])
+    return items[(int(fields["page"]) - 1) * size :][:size]

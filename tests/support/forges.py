@@ -21,7 +21,7 @@ import jwt
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from tests.support import forge_activity, github_schema
+from tests.support import forge_activity, forge_posts, github_schema, gitlab_schema
 from tests.support.gitea import Files
 from tests.support.processes import run
 from tests.support.tools import PATH
@@ -55,6 +55,10 @@ class Hosted:
     jobs: list[dict[str, Any]] = field(default_factory=list)
     """See `forge_activity.new_job`."""
     has_drafts: bool = True
+    issues: list[dict[str, Any]] = field(default_factory=list)
+    """See `forge_posts.add_issue`."""
+    commit_statuses: list[tuple[str, str, str]] = field(default_factory=list)
+    """The commit, name and state of each that was posted."""
 
     def log_of(self, job: str) -> bytes:
         return next(each["log"] for each in self.jobs if each["id"] == int(job)).encode()
@@ -121,7 +125,10 @@ class Hosted:
     def add_pull(self, head: str, base: str = "main", title: str = "", body: str = "", fork: bool = False):
         pull = {"head": head, "base": base, "title": title, "body": body, "fork": fork, "state": "open"}
         pull |= {"labels": [], "reviewers": [], "reviews": [], "draft": False, "conflict": False}
-        pull["updated_at"] = forge_activity.timestamp()
+        pull |= {"posts": [], "line_posts": [], "updated_at": forge_activity.timestamp()}
+        if head in self.branches():
+            kind = "pull" if self.host.forge == "GitHub" else "merge-requests"
+            self.git("symbolic-ref", f"refs/{kind}/{len(self.pulls) + 1}/head", f"refs/heads/{head}")
         self.pulls.append({"number": len(self.pulls) + 1, **pull})
         return self.pulls[-1]
 
@@ -226,6 +233,8 @@ class Host:
         found = re.fullmatch(rf"{route}(/.+)?", url.path)
         if token != self.token and token not in self.minted:
             return 401, {"message": "Bad credentials"}, {}
+        if re.fullmatch("/api/v[34]/user", url.path):
+            return 200, {"login" if self.forge == "GitHub" else "username": forge_posts.LOGIN}, {}
         by_id = {str(each.id): each for each in self._repositories.values()}
         repository = found and (by_id | self._repositories).get(unquote(found[1]))
         if not repository or not self._may(token, repository, request.command != "GET"):
@@ -242,10 +251,13 @@ class Host:
         if pulls := re.fullmatch(r"/(?:pulls|merge_requests)(?:/(\d+))?", found[2]):
             answer = self._pulls(repository, request.command, int(pulls[1] or 0), fields)
         else:
-            activity = forge_activity.github if self.forge == "GitHub" else forge_activity.gitlab
-            answer = activity(repository, request.command, found[2], fields)
-        if self.forge == "GitHub":
-            github_schema.check(request.command, found[2], fields, *answer[:2])
+            asked = repository, request.command, found[2], fields
+            if self.forge == "GitHub":
+                answer = forge_posts.github(*asked) or forge_activity.github(*asked)
+            else:
+                answer = forge_posts.gitlab(*asked) or forge_activity.gitlab(*asked)
+        schema = github_schema if self.forge == "GitHub" else gitlab_schema
+        schema.check(request.command, found[2], fields, *answer[:2])
         if request.command != "GET" and self.lose_api_answers:
             self.lose_api_answers -= 1
             return 502, "Bad Gateway", {}

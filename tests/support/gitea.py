@@ -264,3 +264,18 @@ class GiteaRepository:
         eventually(
             lambda: self.api("POST", f"/pulls/{number}/merge", {"Do": "merge"}) is None, what="the merge"
         )
+
+    def open_pull(self, files: Files, branch: str = "feature", **options: Any) -> int:
+        self.commit(files, branch=branch)
+        fields = {"head": branch, "base": self.branch, "title": "A change"}
+        # Gitea learns of a pushed branch in the background.
+        return eventually(lambda: self.api("POST", "/pulls", fields, **options))["number"]
+
+    def send_events_to(self, url: str, secret: str) -> None:
+        events = ["issues", "issue_comment", "pull_request", "status"]
+        config = {"url": url, "content_type": "json", "secret": secret}
+        self.api("POST", "/hooks", {"type": "gitea", "active": True, "events": events, "config": config})
+
+    @property
+    def path(self) -> str:
+        return f"{USER}/{self.name}"

@@ -18,7 +18,9 @@ def _description() -> dict[str, Any]:
     paths = {
         re.sub(r"\{\w+\}", "[^/]+", path.removeprefix(_REPOSITORY)): operations
         for path, operations in description["paths"].items()
-        if re.match(re.escape(_REPOSITORY) + "/(pulls|issues|commits|collaborators|actions/jobs)", path)
+        if re.match(
+            re.escape(_REPOSITORY) + "/(pulls|issues|commits|statuses|collaborators|actions/jobs)", path
+        )
     }
     return {"paths": paths, "components": description["components"]}
 

@@ -14,14 +14,10 @@ from typing import Any, Self
 from urllib.parse import urlsplit
 
 from agentrota.api import steps
-from agentrota.api.steps import (
-    CheckoutAssignment,
-    CheckoutOutcome,
-    Entry,
-    Remote,
-    TurnAssignment,
-    TurnOutcome,
-)
+from agentrota.api.assignments import CheckoutAssignment, TurnAssignment
+from agentrota.api.remote import Base, Remote
+from agentrota.api.step_outcomes import CheckoutOutcome, TurnOutcome
+from agentrota.api.steps import Entry
 from agentrota.runner.pod.layout import Layout
 from tests.support.forks import Forked, forked_runner
 from tests.support.gitea import GiteaRepository
@@ -85,7 +81,7 @@ class LocalRun:
         self.records: dict[str, dict[str, bytes]] = {}
         self.probe = steps.Probe(port=free_port())
         self.claims: set[str] = set()
-        self.bases: list[steps.Base] = []
+        self.bases: list[Base] = []
         self.pods: list[LocalPod] = []
         self._numbers = itertools.count(1)
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _GatewayHandler)

@@ -7,6 +7,7 @@ from pathlib import Path
 import httpx
 
 from agentrota.api import steps
+from agentrota.api.assignments import ProxyAccess
 from agentrota.runner.pod.forwarder import Forwarder
 from tests.support.gateway import GatewayProcess, StagedRun
 from tests.support.processes import run
@@ -19,7 +20,7 @@ class ProxyClient(httpx.Client):
     def __init__(self, gateway: GatewayProcess, token: str, via: GatewayProcess | None = None) -> None:
         """`via` is the replica to use, if it is not the one that gives the assignment."""
         assignment = gateway.ask(token, "GET", "/assignment").raise_for_status().json()
-        self.access = access = steps.ProxyAccess.model_validate(assignment["proxy"])
+        self.access = access = ProxyAccess.model_validate(assignment["proxy"])
         address = "127.0.0.1", (via or gateway).ports["sessions"]
         self.proxy_url = Forwarder(address, access.ca_certificate, access.ticket).url
         self.trust = ssl.create_default_context(cadata=access.ca_certificate)

@@ -16,7 +16,7 @@ from agentrota.api.base import now
 from agentrota.api.changes import Branch
 from agentrota.api.install import Install
 from agentrota.api.run import Decision, Message, Run
-from agentrota.api.steps import CheckoutOutcome, TurnOutcome
+from agentrota.api.step_outcomes import CheckoutOutcome, TurnOutcome
 from agentrota.clients.records import Place, Store
 from agentrota.diff import read
 from agentrota.gateway.steps.assignments import assignment_for

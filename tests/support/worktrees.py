@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from agentrota import diff
-from agentrota.api.steps import Base
+from agentrota.api.remote import Base
 from agentrota.runner.diffs import base_objects, changes
 from agentrota.runner.pod.layout import Layout
 from tests.support.processes import run

@@ -25,9 +25,9 @@
   matchConditions:
     {{- include "agentrota.people" . | nindent 4 }}
   validations:
-    - expression: object.spec.trigger.type == 'Manual' && dyn(object.spec.trigger).all(field, field == 'type')
+    - expression: object.spec.trigger.type == 'Manual' && dyn(object.spec.trigger).all(field, field in ['type', 'subject'])
       reason: Forbidden
-      message: Only the operator and the gateway say what triggered a run. Leave out spec.trigger.
+      message: Only the operator and the gateway say what triggered a run. Leave out spec.trigger, or set only its subject.
 
 {{- include "agentrota.policy" (dict "root" . "name" "automation-owners" "resource" "automations" "operations" (list "CREATE" "UPDATE" "DELETE")) }}
   matchConditions:

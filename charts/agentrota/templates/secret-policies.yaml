@@ -104,3 +104,14 @@ object.spec{{ first . }}.orValue([]).all(new, !has(new.secretRef) || oldObject.s
       messageExpression: >-
         request.userInfo.username + ' may not read Secrets, and the session of this run has one, by session.env,
         session.files or session.services. Ask someone who may read Secrets to send the message.'
+
+{{- include "agentrota.policy" (dict "root" . "name" "secret-inputs" "resource" "automationruns" "operations" (list "CREATE" "UPDATE")) }}
+  matchConditions:
+    - name: sets-secret-access
+      expression: has(object.spec.secretAccess) && (oldObject == null || !has(oldObject.spec.secretAccess))
+    {{- include "agentrota.people" . | nindent 4 }}
+    {{- include "agentrota.cannotReadSecrets" . | nindent 4 }}
+  validations:
+    - expression: "false"
+      reason: Forbidden
+      messageExpression: request.userInfo.username + ' may not read Secrets, so may not set spec.secretAccess of a run.'

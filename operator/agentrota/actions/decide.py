@@ -1,4 +1,4 @@
-"""Applying and discarding changes. Both only append to spec.decisions; the operator does the rest."""
+"""Applying and discarding changes and proposals. Both only append to spec.decisions, for the operator."""
 
 from collections.abc import Iterable, Sequence
 
@@ -10,25 +10,36 @@ from agentrota.actions.objects import StoredRun, append, as_run, change
 from agentrota.actions.review import why_no_diff
 from agentrota.actions.run import wait_until
 from agentrota.api.base import Json, explain
-from agentrota.api.changes import Changes
+from agentrota.api.outputs import Output
 from agentrota.api.run import MAX_COMMIT_MESSAGE_LENGTH, MAX_DECISION_FILES, MAX_DECISIONS, Decision, Run
 from agentrota.api.run_status import DecisionResult
 from agentrota.clients.kube import Client, Kind
 from agentrota.integrations.forges import titles
 from agentrota.rules.run import decisions
+from agentrota.rules.run.proposals import awaiting
 
 
-def decidable(run: Run, what: decisions.Action, digest: str | None = None) -> Changes:
-    """The run's changes, or why this cannot be decided now. `digest` is the one that was reviewed."""
-    name, changes = run.metadata.name, run.status.changes
-    if changes is None or changes.digest is None:
+def decidable(run: Run, what: decisions.Action, digest: str | None = None) -> str:
+    """The digest that a decision must name, or why nothing can be decided. `digest` is the reviewed one."""
+    name, present = run.metadata.name, decisions.digest_of(run.status)
+    if present is None:
         raise ActionError(why_no_diff(run), 409)
     reviewed = None if digest is None else f"sha256:{digest.strip().lower().removeprefix('sha256:')}"
-    if why := decisions.refusal(changes, what, reviewed):
+    if why := decisions.refusal(run.status, what, reviewed):
         raise ActionError(f'Run "{name}": {why}', 409)
     if len(run.spec.decisions) >= MAX_DECISIONS:
         raise ActionError(f'Run "{name}" has had its {MAX_DECISIONS} decisions. Start a new run.', 409)
-    return changes
+    return present
+
+
+def named_proposals(run: Run, typed: Sequence[str]) -> list[Output]:
+    """Those that wait for a decision and have one of these names, or are of one of these kinds."""
+    waiting, wanted = awaiting(run.status), [each.strip().lower() for each in typed]
+    for name in wanted:
+        if not any(name in (each.name, each.kind) for each in waiting):
+            known = ", ".join(each.name for each in waiting) or "none"
+            raise ActionError(f'No proposal "{name}" waits for a decision (these do: {known}).', 404)
+    return [each for each in waiting if each.name in wanted or each.kind in wanted]
 
 
 @action
@@ -38,6 +49,7 @@ async def apply(
     digest: str,
     files: Sequence[str] | None = None,
     *,
+    proposals: Sequence[str] | None = None,
     pull_request: bool = False,
     merge: str | None = None,
     overwrite: str | None = None,
@@ -47,9 +59,11 @@ async def apply(
 ) -> StoredRun:
     """`files` are names from the Review, and None is all that are pending.
 
+    `proposals` are names from status.outputs. None is all that wait, or none if `files` names some.
+
     `merge` or `overwrite` is the status.changes.conflictCommit that the person was shown.
     """
-    if files is not None and not files:
+    if files is not None and not (files or proposals):
         raise ActionError("No file is chosen. Choose at least one, or apply all.")
     if files and len(files) > MAX_DECISION_FILES:
         raise ActionError(
@@ -57,7 +71,8 @@ async def apply(
             "Apply them in several steps, or all at once.",
             413,
         )
-    details: Json = {"files": list(files)} if files else {"all": True}
+    details: Json = {"all": True} if files is None else {"files": list(files) or None}
+    details["proposals"] = None if proposals is None else list(proposals)
     details |= {"pullRequest": pull_request or None, "merge": merge, "overwrite": overwrite}
     details["allowSecrets"] = allow_secrets or None
     details["branch"] = None if branch is None else branch.strip().removeprefix("refs/heads/")
@@ -93,23 +108,30 @@ def commit_subjects(run: Run, repositories: Iterable[str]) -> dict[str, str]:
 
 
 @action
-async def discard(client: Client, run: Run, digest: str) -> StoredRun:
-    return await _append(client, run, "Discard", digest, {})
+async def discard(
+    client: Client, run: Run, digest: str, proposals: Sequence[str] | None = None, *, files: bool = True
+) -> StoredRun:
+    """`proposals` are names from status.outputs, and None is all that wait."""
+    details = {} if proposals is None else {"proposals": list(proposals), "all": files or None}
+    return await _append(client, run, "Discard", digest, details)
 
 
 async def _append(client: Client, run: Run, what: decisions.Action, digest: str, details: Json) -> StoredRun:
     by = await whoami(client)
 
     def steps(current: Json) -> list[Json]:
-        changes = decidable(as_run(current), what, digest)
+        present = decidable(stored := as_run(current), what, digest)
         try:
-            decision = Decision.model_validate(
-                {"action": what, "digest": changes.digest, "by": by, **details}
-            )
+            decision = Decision.model_validate({"action": what, "digest": present, "by": by, **details})
         except ValidationError as error:
             raise ActionError(f"The decision is not valid: {explain(error)}.", 422) from None
-        if why := decisions.refusal_of(changes, decision):
-            raise ActionError(f"{why} The conflict is no longer the one that you saw. Review it again.", 409)
+        if why := decisions.refusal_of(stored.status, decision):
+            changed = (
+                " The conflict is no longer the one that you saw."
+                if decision.merge or decision.overwrite
+                else ""
+            )
+            raise ActionError(f"{why}{changed} Review it again.", 409)
         return [append(current, "decisions", decision.dump())]
 
     return as_run(await change(client, Kind.RUN, run.metadata, steps))
@@ -125,6 +147,8 @@ async def outcome(
     place = len(decided.spec.decisions) - 1
 
     def settled(run: Run) -> DecisionResult | None:
+        if any(each.state == "Approved" and each.decision == place for each in run.status.outputs or ()):
+            return None
         return next(
             (each for each in run.status.decisions[place : place + 1] if each.state != "Applying"), None
         )

@@ -1,7 +1,6 @@
 """Asks the API server who the caller is and what they may do."""
 
 from agentrota.actions.errors import action
-from agentrota.api import names
 from agentrota.clients.kube import Client, Kind
 
 
@@ -19,7 +18,7 @@ async def may(client: Client, namespace: str | None, verb: str, kind: Kind, name
     `approve` on runs makes an approver, and `manage` on Automations a manager.
     """
     about = {
-        "group": names.GROUP,
+        "group": kind.api_version.rpartition("/")[0],
         "resource": kind.plural,
         "namespace": namespace,
         "name": name,

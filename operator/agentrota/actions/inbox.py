@@ -16,6 +16,7 @@ from agentrota.api.phases import REVIEWABLE, WORKING
 from agentrota.api.run import Run
 from agentrota.clients.kube import Client
 from agentrota.rules.inbox import STALLED, is_failure, is_finished_attempt
+from agentrota.rules.run import decisions
 
 Need = Literal["Question", "Review", "PullRequest", "Failure", "UsageLimit"]
 _ORDER: tuple[Need, ...] = get_args(Need)
@@ -78,7 +79,7 @@ def sorted_out(
         if owners.get(automation, (status.settings or run.spec).owner) not in (None, user):
             continue
         # A failure stops needing anyone once the same work has been tried again.
-        work = (automation, run.spec.trigger.subject)
+        work = (automation, run.trigger.subject)
         failed = is_failure(status.phase) or run.unreadable
         text = (
             status.message if failed or status.phase == "Stopped" else status.summary or status.message
@@ -114,10 +115,9 @@ def trouble(automation: StoredAutomation) -> str | None:
 
 
 def _awaits_review(run: Run) -> bool:
-    changes = run.status.changes
-    return bool(
-        changes and (changes.awaits_person or changes.follow_up_stopped) and run.status.phase not in WORKING
-    )
+    status = run.status
+    stopped = status.changes and status.changes.follow_up_stopped
+    return bool(decisions.awaits_person(status) or stopped) and status.phase not in WORKING
 
 
 def _time(run: Run) -> datetime:

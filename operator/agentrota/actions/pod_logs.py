@@ -11,7 +11,7 @@ from agentrota.api import names
 from agentrota.api.base import Json, Model
 from agentrota.api.run import Run
 from agentrota.clients.kube import Client, Kind
-from agentrota.rules.run.summaries import is_own_container, summarize_pod
+from agentrota.rules.run.pod_summaries import is_own_container, summarize_pod
 
 Stream = AbstractAsyncContextManager[aiohttp.ClientResponse]
 

@@ -12,7 +12,7 @@ from agentrota.api.base import Json
 from agentrota.api.install import Install
 from agentrota.clients.kube import Client, Kind
 from agentrota.resources.pods import NO_MESH_ANNOTATIONS, NO_MESH_LABELS
-from agentrota.rules.run.summaries import summarize_job, summarize_pod
+from agentrota.rules.run.pod_summaries import summarize_job, summarize_pod
 
 # The Job gets the keys of the earlier store's Secret under this prefix.
 EARLIER_PREFIX = "EARLIER_"

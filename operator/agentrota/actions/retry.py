@@ -22,7 +22,9 @@ async def retry(client: Client, namespace: str, name: str) -> StoredRun:
     if why := retries.refusal(run, automation):
         raise ActionError(why, 409)
     if not retries.is_triggered(run):
-        return await run_now(client, namespace, automation.metadata.name)
+        return await run_now(
+            client, namespace, automation.metadata.name, run.spec.inputs, run.spec.trigger.subject
+        )
 
     def steps(current: Json) -> list[Json]:
         # A request that the operator has not seen yet is not replaced, so asking twice starts one run.

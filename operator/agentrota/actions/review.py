@@ -66,7 +66,7 @@ def target_text(run: Run, folders: Iterable[str], branch: str | None = None, *, 
     targets = []
     for repository in settings.repositories if settings else ():
         if repository.folder in wanted:
-            name = branch or checked_out.get(repository.folder) or target_branch(run.spec.trigger, repository)
+            name = branch or checked_out.get(repository.folder) or target_branch(run.trigger, repository)
             place = repository.url if urls else repository.folder
             targets.append(f"{f'branch {name}' if name else 'the default branch'} of {place}")
     return " and ".join(targets) or "the target branch"
@@ -94,7 +94,7 @@ def why_no_diff(run: Run) -> str:
     name, changes = run.metadata.name, run.status.changes
     if changes and changes.state != "NoChanges":
         return f'Run "{name}" has no diff to show ({changes.state}). {changes.message or ""}'.strip()
-    if changes is None and run.status.phase not in CLOSED:
+    if changes is None and not run.status.outputs and run.status.phase not in CLOSED:
         return f'Run "{name}" is {run.status.phase}. Its changes are recorded when its turn ends.'
     return f'Run "{name}" has no changes.'
 

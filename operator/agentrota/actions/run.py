@@ -2,13 +2,19 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from agentrota.actions.errors import ActionError, action
 from agentrota.actions.get import get_automation, list_automations
+from agentrota.actions.identity import may
 from agentrota.actions.objects import StoredRun, as_run
-from agentrota.api.run import Run, Trigger, new_run
+from agentrota.api.automation import AutomationSpec
+from agentrota.api.inputs import MAX_INPUT_LENGTH
+from agentrota.api.run import Run, new_run
+from agentrota.api.run_trigger import Trigger
 from agentrota.clients.kube import ApiError, Client, Kind
+from agentrota.rules.run import run_inputs
+from agentrota.rules.run.subject import by_hand, subject_as_typed
 
 ADMISSION_SECONDS = 5
 _PATIENCE_SECONDS = 60
@@ -16,10 +22,35 @@ _MAX_REFUSALS = 10
 
 
 @action
-async def run_now(client: Client, namespace: str, name: str) -> StoredRun:
+async def run_now(
+    client: Client,
+    namespace: str,
+    name: str,
+    inputs: Mapping[str, str] | None = None,
+    subject: str | None = None,
+) -> StoredRun:
+    """`subject` is an issue or a pull request, as a person typed it."""
     automation = await get_automation(client, namespace, name)
-    manifest = new_run(automation.metadata, Trigger(), owner=automation.spec.owner)
+    if why := run_inputs.refusal(automation.spec.inputs, inputs):
+        raise ActionError(f'Automation "{automation.metadata.name}": {why}', 422)
+    if long := next((key for key, value in (inputs or {}).items() if len(value) > MAX_INPUT_LENGTH), None):
+        raise ActionError(
+            f'The input "{long}" is too long. Shorten it to {MAX_INPUT_LENGTH} characters.', 413
+        )
+    trigger = Trigger() if subject is None else Trigger(subject=_subject(automation.spec, subject))
+    manifest = new_run(automation.metadata, trigger, owner=automation.spec.owner)
+    if inputs:
+        manifest["spec"]["inputs"] = dict(inputs)
+        if await may(client, namespace, "get", Kind.SECRET):
+            manifest["spec"]["secretAccess"] = "Full"
     return as_run(await client.create(Kind.RUN, manifest))
+
+
+def _subject(spec: AutomationSpec, typed: str) -> str:
+    name = subject_as_typed(spec, typed)
+    if isinstance(why := by_hand(spec, name), str):
+        raise ActionError(why, 422)
+    return name
 
 
 @action

@@ -21,6 +21,8 @@ from agentrota.api.base import (
 )
 from agentrota.api.channels import Channel
 from agentrota.api.checks import Script, Verify
+from agentrota.api.inputs import MAX_INPUTS, Input
+from agentrota.api.outputs import Outputs
 from agentrota.api.placeholders import FIX, placeholder_rule, unknown_placeholders
 from agentrota.api.pull_requests import CommitPolicy, PullRequestPolicy, WhenPending
 from agentrota.api.session import Agent, Session
@@ -184,6 +186,8 @@ class Defaults(Model):
 class AutomationSpec(Defaults):
     prompt: Prompt
     """What the agent is asked to do. At most 64 KiB."""
+    inputs: Annotated[list[Input], Field(max_length=MAX_INPUTS)] = []
+    """Values that a person gives when starting a run. The prompt uses them as {{inputs.NAME}}."""
     schedule: Annotated[str, Field(max_length=256)] | None = None
     """Five-field cron, a macro such as @daily, words such as "weekdays at 9", or one moment."""
     time_zone: TimeZone = "UTC"
@@ -200,6 +204,8 @@ class AutomationSpec(Defaults):
     """A bash script that runs after setup and before the agent. Exit 0 goes on, and 1 skips the run."""
     verify: Verify = Field(default_factory=Verify)
     """The checks that the agent's changes must pass."""
+    outputs: Outputs = Field(default_factory=Outputs)
+    """What a run may post on the forge. Each one that is named, except status, gives the agent a tool."""
     delivery: Annotated[list[Channel], Field(max_length=10)] = []
     """Where results, failures and questions are sent."""
     memory: Literal["Read", "None", "Refresh"] = "Read"

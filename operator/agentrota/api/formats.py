@@ -11,7 +11,8 @@ from pydantic import ValidationError
 from agentrota.api import names
 from agentrota.api.base import Json, explain
 from agentrota.api.phases import Phase
-from agentrota.api.run import Run, Trigger
+from agentrota.api.run import Run
+from agentrota.api.run_trigger import Trigger
 
 UNREADABLE = "Unreadable"
 _UPGRADE = "Upgrade agentrota to the version that wrote it."

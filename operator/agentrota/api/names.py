@@ -29,6 +29,8 @@ ROTATE = f"{GROUP}/rotate"
 
 MEMORY_CONFIG_MAP = "agentrota-memory"
 BRANCH_PREFIX = "agentrota/"
+# Before the Automation's name, in the name of the commit status that outputs.status posts.
+STATUS_PREFIX = "agentrota/"
 # A trailer of every commit that we push, with the value NAMESPACE/AUTOMATION.
 AUTOMATION_TRAILER = "Agentrota-Automation"
 

@@ -8,7 +8,6 @@ from agentrota.api import names
 from agentrota.api.base import (
     BranchName,
     Digest,
-    Duration,
     Json,
     Metadata,
     Model,
@@ -18,13 +17,14 @@ from agentrota.api.base import (
     rule,
     rules,
 )
-from agentrota.api.phases import TriggerType
+from agentrota.api.inputs import InputValues
+from agentrota.api.outputs import ProposalNames
 from agentrota.api.run_status import RunStatus
+from agentrota.api.run_trigger import Trigger
 
 # On a run that has ended: any value asks the operator for a new run with the same trigger.
 RETRY_REQUESTED = f"{names.GROUP}/retry-requested"
 
-MAX_TRIGGER_DATA_BYTES = 32 * 1024
 MAX_MESSAGES = 50
 MAX_MESSAGE_LENGTH = 16384
 MAX_DECISIONS = 50
@@ -33,38 +33,9 @@ MAX_DECISION_FILES = 1000
 
 _IMMUTABLE = rules(rule("self == oldSelf", "cannot be changed; create another run"))
 _MERGE_OR_OVERWRITE = "set merge or overwrite, not both; to do both, choose the files of each in turn"
-_ALL_OR_FILES = "Apply needs either all: true or files; Discard drops all that is left and takes no files"
-
-
-class Trigger(Model):
-    type: TriggerType = "Manual"
-    """What started the run. Only the operator and the gateway may set any but Manual."""
-    id: Text | None = None
-    """The delivery's identity, if it could be sent again."""
-    scheduled_for: Time | None = None
-    """The due time."""
-    due_times: Annotated[int, Field(ge=1)] | None = None
-    """How many due times a late run stands for."""
-    subject: Text | None = None
-    """The card, pull request or issue, such as acme/api#12."""
-    url: Annotated[str, Field(max_length=2048)] | None = None
-    """The subject's page."""
-    repository: Text | None = None
-    """The subject's repository, as owner/name."""
-    pull_request: int | None = None
-    """The number of the pull request whose head is fetched."""
-    base_branch: Text | None = None
-    """The branch that this pull request would be merged into."""
-    pushed_commit: Text | None = None
-    """The commit whose push to that pull request is the event."""
-    cooldown: Duration | None = None
-    """The cooldown of the rule that matched."""
-    stranger: Annotated[str, Field(max_length=1024)] | None = None
-    """Why the event's sender may not start a run. The run only records that, and is Skipped."""
-    data: Annotated[
-        dict[str, Annotated[str, Field(max_length=MAX_TRIGGER_DATA_BYTES)]], Field(max_length=24)
-    ] = {}
-    """Outside text, at most 32 KiB: placeholders' values by name, and a webhook's body under body."""
+_ALL_OR_FILES = (
+    "Apply needs all: true, files or proposals, and not both all and files; Discard takes no files"
+)
 
 
 class Message(Model):
@@ -82,7 +53,8 @@ class Decision(Model):
     model_config = ConfigDict(
         json_schema_extra=rules(
             rule(
-                "self.action == 'Apply' ? (has(self.all) && self.all) != has(self.files) : !has(self.files)",
+                "self.action == 'Discard' || (has(self.all) && self.all) ? !has(self.files) : "
+                "has(self.files) || (has(self.proposals) && size(self.proposals) > 0)",
                 _ALL_OR_FILES,
             ),
             rule("!has(self.merge) || !has(self.overwrite)", _MERGE_OR_OVERWRITE),
@@ -92,11 +64,11 @@ class Decision(Model):
     action: Literal["Apply", "Discard"]
     """What to do with the changes."""
     digest: Digest
-    """The status.changes.digest that was reviewed."""
+    """What was reviewed: status.reviewDigest if the run has one, and else status.changes.digest."""
     by: Text
     """Who decides, as `kubectl auth whoami` says."""
     all: bool | None = None
-    """Apply every file that is still pending."""
+    """Every file that is still pending, and every proposal unless `proposals` is set."""
     files: (
         Annotated[
             list[Annotated[str, Field(max_length=4096)]], Field(min_length=1, max_length=MAX_DECISION_FILES)
@@ -104,6 +76,8 @@ class Decision(Model):
         | None
     ) = None
     """Apply these files, named as `agentrota diff` names them."""
+    proposals: ProposalNames | None = None
+    """Only these of status.outputs. Without `all` or `files`, the files stay as they are."""
     pull_request: bool | None = None
     """Open a pull request instead of pushing to the branch."""
     branch: BranchName | None = None
@@ -119,11 +93,15 @@ class Decision(Model):
 
     @model_validator(mode="after")
     def _says_what(self) -> Self:
-        if bool(self.all) == bool(self.files) if self.action == "Apply" else self.files:
+        if self.files if self.action == "Discard" or self.all else not (self.files or self.proposals):
             raise ValueError(_ALL_OR_FILES)
         if self.merge is not None and self.overwrite is not None:
             raise ValueError(_MERGE_OR_OVERWRITE)
         return self
+
+    @property
+    def covers_files(self) -> bool:
+        return bool(self.all or self.files) or self.proposals is None
 
 
 def _append_only(field: str) -> Json:
@@ -134,10 +112,12 @@ def _append_only(field: str) -> Json:
     )
 
 
-_SAME_OWNER = rule(
-    "has(self.owner) == has(oldSelf.owner) && (!has(self.owner) || self.owner == oldSelf.owner)",
-    "owner cannot be changed; create another run",
-)
+def _unchanged(field: str) -> Json:
+    return rule(
+        f"has(self.{field}) == has(oldSelf.{field}) && "
+        f"(!has(self.{field}) || self.{field} == oldSelf.{field})",
+        f"{field} cannot be changed; create another run",
+    )
 
 
 class RunSpec(Model):
@@ -146,7 +126,8 @@ class RunSpec(Model):
             _append_only("messages"),
             _append_only("withdrawnMessages"),
             _append_only("decisions"),
-            _SAME_OWNER,
+            _unchanged("owner"),
+            _unchanged("inputs"),
         )
     )
 
@@ -158,6 +139,10 @@ class RunSpec(Model):
         default_factory=Trigger, json_schema_extra={**_IMMUTABLE, "x-default": {"type": "Manual"}}
     )
     """What started the run. Default: a person."""
+    inputs: InputValues | None = None
+    """The values of the Automation's spec.inputs, by name."""
+    secret_access: Literal["Full"] | None = None
+    """Allows inputs of free text although the session gets a Secret. Only who may read Secrets may set it."""
     stop: bool = False
     """Ends the session and keeps its conversation and changes. A new message clears it."""
     messages: Annotated[list[Message], Field(max_length=MAX_MESSAGES)] = []
@@ -186,6 +171,11 @@ class Run(Model):
     """What started it, and what people have told it since."""
     status: RunStatus = Field(default_factory=RunStatus)
     """What happened."""
+
+    @property
+    def trigger(self) -> Trigger:
+        """spec.trigger, with what the forge has said about a subject that a person named."""
+        return self.status.trigger or self.spec.trigger
 
 
 def retry_identity(run: Run, request: str) -> str:

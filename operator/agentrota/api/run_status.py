@@ -9,6 +9,7 @@ from agentrota.api.base import Conditions, FieldsOf, Model, Time, condition
 from agentrota.api.changes import Branch, Changes
 from agentrota.api.checks import CheckResult
 from agentrota.api.network import RefusedUrl
+from agentrota.api.outputs import Attachment, CommitStatus, Output
 from agentrota.api.phases import Phase
 from agentrota.api.progress import (
     ApplyProgress,
@@ -19,6 +20,7 @@ from agentrota.api.progress import (
     TurnProgress,
     WorktreeProgress,
 )
+from agentrota.api.run_trigger import Trigger
 
 MAX_SUMMARY_BYTES = 2048
 
@@ -106,6 +108,18 @@ class RunStatus(Model):
     """What the agent changed."""
     checks: list[CheckResult] | None = None
     """The results of spec.verify.checks on those changes."""
+    outputs: list[Output] | None = None
+    """The comments, reviews, issues and labels that the agent proposed, and what became of each."""
+    review_digest: str | None = None
+    """With outputs, the hash of them and of the diff. A decision must then name this one."""
+    attachments: list[Attachment] | None = None
+    """The files that the agent handed over. `agentrota download` fetches them."""
+    commit_status: CommitStatus | None = None
+    """What outputs.status last reported on the pull request."""
+    subject_commit: str | None = None
+    """The newest commit of the trigger's pull request when it was checked out."""
+    trigger: Trigger | None = None
+    """For a manual run with a subject: spec.trigger, with what the forge says about that subject."""
     decisions: list[DecisionResult] = []
     """What became of each of spec.decisions."""
     deliveries: list[Delivery] = []

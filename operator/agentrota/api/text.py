@@ -19,3 +19,7 @@ def clip(text: str, limit: int, mark: str = "… [cut]") -> str:
 def last_bytes(text: str, limit: int) -> str:
     """The end of a text, in at most that many bytes of UTF-8."""
     return text.encode(errors="replace")[-limit:].decode(errors="ignore")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

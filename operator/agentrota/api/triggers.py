@@ -18,6 +18,28 @@ EventType = Literal[
     "github.issue.opened",
     "github.issue.labeled",
     "github.comment.created",
+    "gitlab.merge_request.opened",
+    "gitlab.merge_request.ready_for_review",
+    "gitlab.merge_request.updated",
+    "gitlab.merge_request.merged",
+    "gitlab.merge_request.closed",
+    "gitlab.review.approved",
+    "gitlab.ci.passed",
+    "gitlab.ci.failed",
+    "gitlab.issue.opened",
+    "gitlab.issue.labeled",
+    "gitlab.comment.created",
+    "gitea.pull_request.opened",
+    "gitea.pull_request.ready_for_review",
+    "gitea.pull_request.updated",
+    "gitea.pull_request.merged",
+    "gitea.pull_request.closed",
+    "gitea.review.approved",
+    "gitea.ci.passed",
+    "gitea.ci.failed",
+    "gitea.issue.opened",
+    "gitea.issue.labeled",
+    "gitea.comment.created",
     "linear.issue.status_changed",
     "linear.issue.assigned",
     "linear.issue.priority_changed",
@@ -39,7 +61,7 @@ class WebhookTrigger(Model):
 
 class EventConditions(Model):
     repositories: Texts = []
-    """Only these GitHub repositories, as owner/name."""
+    """Only these repositories, as owner/name."""
     projects: Texts = []
     """Only these Linear teams or projects, or Sentry projects."""
     actors: Texts = []
@@ -50,6 +72,8 @@ class EventConditions(Model):
     """Only subjects with one of these labels."""
     priorities: Texts = []
     """Only these Linear priorities or Sentry levels."""
+    command: Annotated[str, Field(max_length=100, pattern=r"^ *\S+( +\S+)* *$")] | None = None
+    """Only comments that start with this, such as /review, from someone with write access."""
     forks: bool = False
     """Whether pull requests from forks count. Default: false."""
     drafts: bool = False
@@ -59,10 +83,10 @@ class EventConditions(Model):
 
 
 class EventTrigger(Model):
-    types: Annotated[list[EventType], Field(min_length=1, max_length=32)]
+    types: Annotated[list[EventType], Field(min_length=1, max_length=64)]
     """The events that start a run."""
     secret_ref: SecretRef
-    """The secret that the sender signs with."""
+    """The secret that the sender signs with, or that GitLab sends as its token."""
     when: EventConditions = Field(default_factory=EventConditions)
     """Conditions that must all hold. Letter case does not matter."""
     cooldown: Duration = "5m"
@@ -143,7 +167,7 @@ class Triggers(Model):
     webhook: WebhookTrigger | None = None
     """Start on a POST to a secret URL."""
     events: Annotated[list[EventTrigger], Field(max_length=20)] = []
-    """Start on events from GitHub, Linear or Sentry."""
+    """Start on events from GitHub, GitLab, Gitea, Linear or Sentry."""
     boards: Annotated[list[BoardTrigger], Field(max_length=10)] = []
     """Start on cards of GitHub project boards."""
     files: Annotated[list[FilesTrigger], Field(max_length=10)] = []

@@ -26,6 +26,7 @@ VERBS = (
     "diff",
     "apply",
     "discard",
+    "download",
     "pause",
     "resume",
     "delete",

@@ -9,11 +9,14 @@ import typer
 from agentrota import actions
 from agentrota.actions.decide import commit_subjects
 from agentrota.actions.review import conflicting_decision, target_text
-from agentrota.cli import changes, conflicts, options, wording
+from agentrota.api.outputs import Output
+from agentrota.api.run import Run
+from agentrota.api.text import counted
+from agentrota.cli import changes, conflicts, options, proposals
 from agentrota.cli.cluster import Cluster, on_cluster
 from agentrota.cli.terminal import Failure, confirm, note, one_line, show_lines, warn
 from agentrota.diff.text import listed
-from agentrota.rules.run import check_results
+from agentrota.rules.run import check_results, decisions, proposal_text
 
 
 @on_cluster
@@ -46,19 +49,33 @@ async def command(
     edit: Annotated[
         bool, typer.Option("--edit", "-e", help="Edit the commit message in $EDITOR first.")
     ] = False,
+    proposal: proposals.Named = None,
+    files_only: proposals.FilesOnly = False,
     digest: changes.Digest = None,
     wait: changes.Wait = 300,
 ) -> None:
-    """Commit all or some of a run's changes."""
+    """Commit all or some of a run's changes, and post its proposals."""
     if merge and overwrite:
         raise typer.BadParameter("Give --merge or --overwrite. To do both, name the files of each in turn.")
     run = await actions.get_run(cluster.client, cluster.namespace, name)
-    pending = actions.decidable(run, "Apply", digest)
+    digest, pending = actions.decidable(run, "Apply", digest), run.status.changes
+    posts = proposals.chosen(run, proposal, files_only=files_only or bool(files and not proposal))
+    no_files = decisions.refusal_for_files(pending, "Apply")
+    if posts and not files and (proposal or no_files):
+        if pull_request or merge or overwrite or branch or message or edit:
+            raise typer.BadParameter(
+                "No file is chosen, so leave out the options for a commit, or name files."
+            )
+        await _post(cluster, run, digest, posts, wait)
+        return
+    if no_files or pending is None:
+        raise Failure(f'Run "{run.metadata.name}": {no_files}')
     review = await actions.review(cluster.client, run)
     chosen = review.choose(files, pull_request=pull_request)
     marks = changes.marks_of(run, review.diff.files)
     show_lines((changes.headline(file, marks=marks[file]) for file in chosen), stderr=True)
-    note(f"Digest: {review.digest}")
+    proposals.show_chosen(run, posts, whole=True)
+    note(f"Digest: {digest}")
     changes.show_warnings(run)
     changes.show_checks(run)
     # It covers only a conflict that has been reported, never whatever the branch holds by now.
@@ -90,16 +107,16 @@ async def command(
     if caution := check_results.caution(run.status, sum(states[file] == "Pending" for file in chosen)):
         warn(caution)
         await cluster.confirm("Go on anyway?")
-    what = wording.count(len(chosen), "file")
+    what = counted(len(chosen), "file")
     where = target_text(run, (file.repository for file in chosen), branch, urls=True)
-    await cluster.confirm(
-        f"Open a pull request with {what} against {where}?" if pull_request else f"Push {what} to {where}?"
-    )
+    push = f"Open a pull request with {what} against {where}" if pull_request else f"Push {what} to {where}"
+    await cluster.confirm(f"{push}, and post {proposal_text.listing(posts)}?" if posts else f"{push}?")
     decided = await actions.apply(
         cluster.client,
         run,
-        review.digest,
+        digest,
         [file.name for file in chosen] if files else None,
+        proposals=[each.name for each in posts] if run.status.outputs else None,
         pull_request=pull_request,
         merge=commit if merge else None,
         overwrite=commit if overwrite else None,
@@ -107,6 +124,15 @@ async def command(
         message=message,
         allow_secrets=bool(with_secrets),
     )
+    await changes.await_outcome(cluster, decided, wait)
+
+
+async def _post(cluster: Cluster, run: Run, digest: str, posts: list[Output], wait: int) -> None:
+    proposals.show_chosen(run, posts, whole=True)
+    note(f"Digest: {digest}")
+    warn(proposal_text.caution(run))
+    await cluster.confirm(f"Post {proposal_text.listing(posts)}?")
+    decided = await actions.apply(cluster.client, run, digest, [], proposals=[each.name for each in posts])
     await changes.await_outcome(cluster, decided, wait)
 
 

@@ -6,19 +6,21 @@ from typing import Annotated
 import typer
 
 from agentrota import actions
-from agentrota.api.changes import FileState
+from agentrota.api.changes import Changes, FileState
 from agentrota.api.run import Run
-from agentrota.cli import conflicts, wording
+from agentrota.api.run_status import DecisionResult
+from agentrota.api.text import counted
+from agentrota.cli import conflicts, proposals
 from agentrota.cli.cluster import Cluster
 from agentrota.cli.terminal import Failure, Piece, note, one_line, show, show_lines, warn
 from agentrota.diff import File
-from agentrota.rules.run import check_results, decisions, review_text
+from agentrota.rules.run import check_results, decisions, proposal_text, review_text
 
 Files = Annotated[
     list[str] | None, typer.Argument(metavar="[FILE]...", help="Files or folders. Default: all.")
 ]
 Digest = Annotated[
-    str | None, typer.Option(metavar="SHA256", help="Refuse unless the diff is the one that `diff` showed.")
+    str | None, typer.Option(metavar="SHA256", help="Refuse unless it is all as `diff` showed it.")
 ]
 Wait = Annotated[
     int, typer.Option(min=0, metavar="SECONDS", help="How long to wait for the outcome. 0: not at all.")
@@ -56,6 +58,8 @@ def show_warnings(run: Run) -> None:
         warn(run.status.checkout_warning)
     for line in review_text.warnings(run.status.changes) if run.status.changes else ():
         warn(line)
+    for line in proposal_text.problems(run):
+        warn(line)
 
 
 async def await_outcome(cluster: Cluster, decided: actions.StoredRun, seconds: int) -> None:
@@ -67,8 +71,9 @@ async def await_outcome(cluster: Cluster, decided: actions.StoredRun, seconds: i
         return
     run, outcome = await actions.outcome(cluster.client, decided, seconds)
     changes = run.status.changes
-    if outcome is None or changes is None:
+    if outcome is None:
         unconfirmed = changes.message if changes and changes.state == "PushUnconfirmed" else None
+        unconfirmed = unconfirmed or " ".join(proposal_text.problems(run))
         why = (
             f"is not carried out yet. {unconfirmed}"
             if unconfirmed
@@ -80,16 +85,27 @@ async def await_outcome(cluster: Cluster, decided: actions.StoredRun, seconds: i
         )
     if outcome.state == "Refused":
         await conflicts.show(cluster, run)
-        if changes.branches:
+        if changes and changes.branches:
             show_warnings(run)
-        raise Failure(outcome.message or f"The decision was refused ({changes.state}).")
+        raise Failure(outcome.message or "The decision was refused.")
+    decision = decided.spec.decisions[-1]
+    if changes and decision.covers_files:
+        _report_files(decided, changes, outcome)
+        if changes.awaits_person and not changes.pending_count:
+            show_warnings(run)
+    elif decision.action == "Discard":
+        show(one_line(outcome.message or ""))
+    proposals.report(run, len(decided.spec.decisions) - 1)
+
+
+def _report_files(decided: Run, changes: Changes, outcome: DecisionResult) -> None:
     earlier = (decided.status.changes and decided.status.changes.files) or []
     groups = [group for group in changes.files or () if group not in earlier]
     if urls := dict.fromkeys(group.url for group in groups if group.state == "Proposed"):
         for url in urls:
             show(f"Pull request: {one_line(url or '')}")
     elif decided.spec.decisions[-1].action == "Apply":
-        applied = f"Applied {changes.applied_count} of {wording.count(changes.file_count, 'file')}."
+        applied = f"Applied {changes.applied_count} of {counted(changes.file_count, 'file')}."
         before = decided.status.changes and decided.status.changes.commit
         where = (
             f"The commit is {changes.commit}." if changes.commit != before else "The branch had them already."
@@ -97,5 +113,3 @@ async def await_outcome(cluster: Cluster, decided: actions.StoredRun, seconds: i
         show(one_line(f"{applied} {outcome.message if len(groups) > 1 else where}"))
     else:
         show(one_line(outcome.message or changes.state))
-    if changes.awaits_person and not changes.pending_count:
-        show_warnings(run)

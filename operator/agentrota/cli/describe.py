@@ -4,10 +4,11 @@ from datetime import datetime
 from agentrota import actions
 from agentrota.api.base import now, stamp
 from agentrota.api.run import Run
+from agentrota.api.text import counted
 from agentrota.cli import following, options, wording
 from agentrota.cli.cluster import Cluster, on_cluster
 from agentrota.cli.terminal import show, show_table
-from agentrota.rules.run import review_text, turn_inputs, usage
+from agentrota.rules.run import proposal_text, review_text, run_inputs, turn_inputs, usage
 
 Fields = Iterator[tuple[str, str | None]]
 
@@ -73,6 +74,8 @@ def _of_automation(automation: actions.StoredAutomation) -> Fields:
     yield "Changes", written.get("changes", {}).get("mode")
     yield "Protected", ", ".join(spec.changes.protected_paths)
     yield "Precondition", spec.precondition
+    yield "Inputs", "\n".join(map(run_inputs.describe, spec.inputs))
+    yield "Outputs", ", ".join(written.get("outputs", ()))
     yield "Checks", "\n".join(f"{check.name}: {check.run.strip()}" for check in spec.verify.checks)
     yield "Services", ", ".join(f"{each.name} ({each.image})" for each in spec.session.services)
     yield "Limits", "\n".join(f"{key}: {value}" for key, value in written.get("limits", {}).items())
@@ -81,11 +84,12 @@ def _of_automation(automation: actions.StoredAutomation) -> Fields:
 
 
 def _of_run(run: Run) -> Fields:
-    status, trigger, changes = run.status, run.spec.trigger, run.status.changes
+    status, trigger, changes = run.status, run.trigger, run.status.changes
     yield "Run", run.metadata.name
     yield "Namespace", run.metadata.namespace
     yield "Automation", run.spec.automation_ref.name
     yield "Trigger", " ".join(filter(None, (trigger.type, trigger.subject, trigger.url)))
+    yield "Inputs", "\n".join(f"{name}={value}" for name, value in (run.spec.inputs or {}).items())
     yield "Phase", status.phase + (f" ({status.reason})" if status.reason else "")
     yield "Message", status.message
     yield "Started", _when(status.start_time)
@@ -102,9 +106,20 @@ def _of_run(run: Run) -> Fields:
         "\n".join(f"{each.repository} {each.branch} {each.commit[:12]}" for each in branches),
     )
     if changes:
-        files = wording.count(changes.file_count, "file")
+        files = counted(changes.file_count, "file")
         yield "Changes", f"{files}: {review_text.outline(changes)}\n{changes.message or ''}"
         yield "Pull requests", "\n".join(f"{each.url} ({each.state})" for each in changes.pull_requests or ())
+    yield (
+        "Outputs",
+        "\n".join(
+            f"{each.name} {each.state} {each.url or proposal_text.headline(run, each)}"
+            for each in status.outputs or ()
+        ),
+    )
+    yield (
+        "Files",
+        "\n".join(f"{each.name} ({counted(each.size, 'byte')})" for each in status.attachments or ()),
+    )
     yield (
         "Deliveries",
         "\n".join(f"{each.channel}: {each.state} {each.message or ''}" for each in status.deliveries),

@@ -3,7 +3,8 @@ from typing import Annotated
 
 import typer
 
-from agentrota.cli import options, wording
+from agentrota.api.text import counted
+from agentrota.cli import options
 from agentrota.cli.cluster import Cluster, on_cluster
 from agentrota.cli.terminal import Failure, show_data, show_table
 
@@ -28,4 +29,4 @@ async def command(
         rows = ((each.check, (each.state, _STYLES[each.state]), each.message) for each in findings)
         show_table(("CHECK", "STATE", "DETAIL"), rows)
     if failed := sum(each.state == "failed" for each in findings):
-        raise Failure(f"{wording.count(failed, 'check')} failed.")
+        raise Failure(f"{counted(failed, 'check')} failed.")

@@ -3,12 +3,13 @@
 from agentrota import actions
 from agentrota.api.phases import REVIEWABLE
 from agentrota.api.run import Run
+from agentrota.api.text import counted
 from agentrota.cli import wording
 from agentrota.cli.cluster import Cluster
 from agentrota.cli.terminal import Failure, note, one_line, show, show_lines, warn
 from agentrota.integrations.agents.conversation import render
 from agentrota.rules.network import refusals
-from agentrota.rules.run import check_results, review_text
+from agentrota.rules.run import check_results, proposal_text, proposals, review_text
 
 _STYLES = {"prompt": "bold", "tool": "cyan", "output": "dim", "note": "yellow"}
 
@@ -68,12 +69,19 @@ def next_steps(cluster: Cluster, run: Run) -> None:
     if status.question:
         note(("It asks: ", "yellow"), status.question)
         note(f"Answer with: {cluster.line('say', name, 'TEXT')}")
+    if status.attachments:
+        files = counted(len(status.attachments), "file")
+        note(f"It attached {files}. Fetch with: {cluster.line('download', name)}")
+    if waiting := proposals.awaiting(status):
+        note(f"It proposes {proposal_text.listing(waiting)}. Review with: {cluster.line('diff', name)}")
+    for problem in proposal_text.problems(run):
+        warn(problem)
     if (changes := status.changes) is None:
         return
     if status.reason != "ChecksFailed" and (checks := check_results.summary(status)):
         note(checks)
     if changes.state in REVIEWABLE:
-        files = wording.count(changes.pending_count, "file")
+        files = counted(changes.pending_count, "file")
         note(f"It changed {files}. Review with: {cluster.line('diff', name)}")
     elif changes.state == "Proposed":
         note(f"Its changes are in a pull request: {one_line(changes.url or '')}")

@@ -4,10 +4,11 @@ import typer
 
 from agentrota import actions
 from agentrota.api.base import Json, now, stamp
+from agentrota.api.text import counted
 from agentrota.cli import options, wording
 from agentrota.cli.cluster import Cluster, on_cluster
 from agentrota.cli.terminal import one_line, show, show_data, show_table
-from agentrota.rules.run import check_results, review_text
+from agentrota.rules.run import check_results, proposal_text, proposals, review_text
 
 _NEXT = {
     "Question": "say",
@@ -38,13 +39,15 @@ async def command(
     for item in inbox.needs:
         name, namespace = item.run.metadata.name, item.run.metadata.namespace
         style = "bold red" if item.kind == "Failure" else "bold yellow"
-        subject = f"  {one_line(item.run.spec.trigger.subject or '', 60)}".rstrip()
+        subject = f"  {one_line(item.run.trigger.subject or '', 60)}".rstrip()
         when = f"  {wording.age(item.time)} ago{_changes(item)}"
         show((item.kind.ljust(len(_MARGIN)), style), (name, "bold"), subject, when)
         if item.text:
             show(_MARGIN, one_line(item.text, 2048 if item.kind == "Question" else 300))
         if item.refusal:
             show(_MARGIN, (f"Not pushed: {one_line(item.refusal, 300)}", "red"))
+        for headline in _proposals(item):
+            show(_MARGIN, one_line(headline, 300))
         for each in item.pull_requests:
             show(_MARGIN, one_line(each.url))
         if item.kind == "Review" and (checks := check_results.summary(item.run.status)):
@@ -73,15 +76,20 @@ async def command(
         show_table(("NAMESPACE", "RECENT", "PHASE", "AGE", "RESULT")[first:], rows)
 
 
+def _proposals(item: actions.Item) -> list[str]:
+    return [proposal_text.headline(item.run, each) for each in proposals.awaiting(item.run.status)]
+
+
 def _warnings(item: actions.Item) -> list[str]:
-    return review_text.warnings(item.run.status.changes) if item.run.status.changes else []
+    changes = item.run.status.changes
+    return (review_text.warnings(changes) if changes else []) + proposal_text.problems(item.run)
 
 
 def _changes(item: actions.Item) -> str:
     status = item.run.status
-    if item.kind != "Review" or status.changes is None:
+    if item.kind != "Review" or status.changes is None or status.changes.state == "NoChanges":
         return ""
-    details = [status.phase, wording.count(status.changes.file_count, "file"), status.changes.state]
+    details = [status.phase, counted(status.changes.file_count, "file"), status.changes.state]
     if (outline := review_text.outline(status.changes)) != status.changes.state:
         details.append(outline)
     if status.changes.expires_at:
@@ -102,6 +110,7 @@ def _data(inbox: actions.Inbox) -> Json:
             "text": item.text,
             **({"refusal": item.refusal} if item.refusal else {}),
             **({"pullRequests": [each.url for each in item.pull_requests]} if item.pull_requests else {}),
+            **({"proposals": posts} if (posts := _proposals(item)) else {}),
             **({"checks": checks} if (checks := check_results.summary(run.status)) else {}),
             **({"warnings": warnings} if (warnings := _warnings(item)) else {}),
         }

@@ -25,7 +25,7 @@ def warnings(document: Document, place: Path, manifest: Json) -> Iterator[FieldE
     if spec.text("changes.target") == "Subject" and not spec["triggers.events"]:
         yield FieldError(
             ("spec", "changes", "target"),
-            "is Subject, but only an event can name a pull request; add spec.triggers.events",
+            "is Subject, but no trigger names a pull request; add spec.triggers.events, or use --subject",
         )
     follow_up = spec["changes.pullRequest.followUp"]
     if follow_up and not (follow_up["ci"] or follow_up["reviews"] or follow_up["conflicts"]):

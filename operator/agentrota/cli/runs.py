@@ -53,7 +53,7 @@ async def command(
 
 
 def _row(run: Run, wide: bool) -> list[Piece]:
-    status, trigger = run.status, run.spec.trigger
+    status, trigger = run.status, run.trigger
     more = [str(status.turn), usage.agent_and_model(status) or "", usage.tokens(status) or ""]
     return [
         run.metadata.namespace,

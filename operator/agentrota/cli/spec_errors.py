@@ -31,6 +31,7 @@ _PATTERNS = (
     ("https", "an http or https address with no user name"),
     ("/[0-9]", "a board, such as acme/3"),
     (_WORD, "up to 63 letters, digits, hyphens, dots and underscores, with a letter or digit at each end"),
+    ("^[A-Za-z][A-Za-z0-9_]*$", "letters, digits and underscores, with a letter first"),
     ("^[a-z0-9](", "lower-case letters, digits and hyphens, with a letter or digit at each end"),
 )
 
@@ -124,8 +125,8 @@ def doubts(value: Any, path: Path = ()) -> Iterator[FieldError]:
             yield from doubts(inner, (*path, key))
     elif isinstance(value, str) and "\N{REPLACEMENT CHARACTER}" in value:
         yield FieldError(path, "has letters that kubectl cannot read; save the file as UTF-8")
-    elif value is None and path == ("spec", "triggers", "webhook"):
-        yield FieldError(path, "has no value, so there is no webhook; write webhook: {}")
+    elif value is None and (path == ("spec", "triggers", "webhook") or path[:-1] == ("spec", "outputs")):
+        yield FieldError(path, f"has no value, so there is no {path[-1]}; write {path[-1]}: {{}}")
 
 
 def _errors(model: type[_Object], manifest: Json) -> list[ErrorDetails]:

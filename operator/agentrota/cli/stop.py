@@ -3,7 +3,8 @@ from typing import Annotated
 import typer
 
 from agentrota import actions
-from agentrota.cli import options, wording
+from agentrota.api.text import counted
+from agentrota.cli import options
 from agentrota.cli.cluster import Cluster, on_cluster
 from agentrota.cli.terminal import note, show
 from agentrota.rules.run import turn_inputs
@@ -22,6 +23,6 @@ async def command(
     show(f"Run {run.metadata.name} is stopping. Its conversation and changes are kept.")
     if waiting := turn_inputs.withdrawable(run):
         note(
-            f"{wording.count(len(waiting), 'unread message')} will go along with the next one. "
+            f"{counted(len(waiting), 'unread message')} will go along with the next one. "
             f"To prevent that: {cluster.line('say', run.metadata.name, '--withdraw')}"
         )

@@ -10,7 +10,8 @@ import typer
 from agentrota.api import embedded
 from agentrota.api.base import Json
 from agentrota.api.embedded import FieldError
-from agentrota.cli import manifest_warnings, manifests, options, spec_errors, wording, yaml_hints
+from agentrota.api.text import counted
+from agentrota.cli import manifest_warnings, manifests, options, spec_errors, yaml_hints
 from agentrota.cli.manifest_limits import MAX_FILE_BYTES, ManifestError
 from agentrota.cli.terminal import Failure, one_line, show, show_data, warn
 
@@ -32,7 +33,7 @@ class _Notes:
         self.count += len(found)
         self.shown += (where | describe(each) for each in found[:_MAX_SHOWN])
         if (more := len(found) - _MAX_SHOWN) > 0:
-            message = f"And {wording.count(more, f'more {self.noun}')}."
+            message = f"And {counted(more, f'more {self.noun}')}."
             self.shown.append(where | {"line": None, "message": message})
 
 
@@ -60,11 +61,11 @@ def command(
         for each in errors.shown:
             show(_line(each))
     if errors.count:
-        raise Failure(f"Found {wording.count(errors.count, 'error')}.")
+        raise Failure(f"Found {counted(errors.count, 'error')}.")
     if not checked:
         warn("There is no Automation or AutomationRun in this input.")
     if not output:
-        show(f"Checked {wording.count(checked, 'object')}: no errors.")
+        show(f"Checked {counted(checked, 'object')}: no errors.")
 
 
 def _check(document: manifests.Document, file: str, errors: _Notes, warnings: _Notes) -> int:

@@ -41,10 +41,6 @@ def dollars(amount: float | None) -> str:
     return "" if amount is None else text.dollars(amount)
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
-
-
 def as_list(manifests: list[Json]) -> Json:
     """What `kubectl get -o json` prints."""
     return {"apiVersion": "v1", "kind": "List", "items": manifests}

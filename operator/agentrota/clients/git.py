@@ -20,7 +20,7 @@ from typing import IO, Self
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from agentrota.api.install import Outbound
-from agentrota.api.steps import Remote
+from agentrota.api.remote import Remote
 from agentrota.clients.proxy_variables import network_variables
 from agentrota.process.errors import StepError
 

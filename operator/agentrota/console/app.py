@@ -16,7 +16,7 @@ from agentrota.clients.kube import Client
 from agentrota.console.authenticators import Authenticator, LinkAuthenticator, TokenAuthenticator
 from agentrota.console.guard import FormBuffer, SecurityHeaders
 from agentrota.console.page import Page
-from agentrota.console.pages import automation, automations, editor, inbox, review, run
+from agentrota.console.pages import automation, automations, editor, files, inbox, review, run
 from agentrota.console.scope import NoNamespace
 
 # Each is held in memory: a review page until it is rendered, and a turn's conversation of up to 32 MiB.
@@ -64,7 +64,7 @@ def _build_app(
     app.add_middleware(SecurityHeaders)
     # The version is in the path so that it also reaches the modules that a script imports.
     app.mount("/static/{version}", StaticFiles(packages=[(__package__, "static")]))
-    for part in (authenticator, inbox, automations, editor, automation, run, review):
+    for part in (authenticator, inbox, automations, editor, automation, run, review, files):
         app.include_router(part.router)
 
     def page_of(request: Request) -> Page:

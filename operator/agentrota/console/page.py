@@ -13,11 +13,12 @@ from fastapi.responses import RedirectResponse, Response
 from agentrota.api import names
 from agentrota.api.base import condition, duration_text, now, stamp
 from agentrota.api.install import Install
+from agentrota.api.text import counted
 from agentrota.console import guard, text, wording
 from agentrota.console.advice import advice
 from agentrota.console.responses import html_response
 from agentrota.rules.network import refusals
-from agentrota.rules.run import check_results, review_text
+from agentrota.rules.run import check_results, proposal_text, proposals, review_text
 
 # The script sends this when it refreshes a page in place.
 _REFRESH_HEADER = "X-Refresh"
@@ -152,7 +153,7 @@ def _templates() -> jinja2.Environment:
     helpers = (
         wording.tone,
         wording.words,
-        wording.counted,
+        counted,
         wording.relative,
         wording.dollars,
         wording.web_link,
@@ -181,6 +182,8 @@ def _templates() -> jinja2.Environment:
         "condition": condition,
         "short_hash": names.short_hash,
         "refusals": refusals,
+        "proposals": proposals,
+        "proposal_text": proposal_text,
         "STATIC_VERSION": names.short_hash(*static),
     }
     return environment

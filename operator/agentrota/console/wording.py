@@ -6,10 +6,10 @@ from datetime import datetime
 from agentrota.api import text
 
 _TONES = {
-    "good": ("Succeeded", "Applied", "Delivered", "Done"),
+    "good": ("Succeeded", "Applied", "Delivered", "Done", "Posted"),
     "bad": ("Failed", "Conflict", "TooLarge", "PushUnconfirmed", "Refused"),
     "wait": ("Waiting", "PendingReview", "PartlyApplied", "LeftOut", "Missed"),
-    "work": ("Pending", "Queued", "Preparing", "Running", "Applying", "Proposed"),
+    "work": ("Pending", "Queued", "Preparing", "Running", "Applying", "Proposed", "Approved"),
 }
 # The sign tells states apart where colour does not.
 SIGNS = {"good": "✓", "bad": "✕", "wait": "!", "work": "•", "idle": "–"}
@@ -22,10 +22,6 @@ def tone(state: str) -> str:
 def words(state: str) -> str:
     """PendingReview as "Pending review"."""
     return re.sub("(?<=[a-z])(?=[A-Z])", " ", state).capitalize()
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def duration_words(seconds: float) -> str:

@@ -9,16 +9,18 @@ import httpx
 from agentrota.api.automation import Automation, AutomationSpec
 from agentrota.api.base import Json
 from agentrota.api.install import Install
-from agentrota.api.run import Trigger, new_run
+from agentrota.api.run import Run, new_run
+from agentrota.api.run_trigger import Trigger
 from agentrota.clients.kube import Client, Kind
 from agentrota.clients.single_flight import SingleFlight
 from agentrota.controller.events import EventRecorder
 from agentrota.controller.metrics import Metrics
 from agentrota.controller.pull_requests import PullRequestReader, PullRequestsReading
 from agentrota.controller.records import GatewayRecords
-from agentrota.controller.runtime.background_tasks import Poller
+from agentrota.controller.runtime.background_tasks import BackgroundTasks, Poller
+from agentrota.controller.runtime.queue import Key
 from agentrota.controller.secrets import Secrets
-from agentrota.controller.state import ClusterState
+from agentrota.controller.state import RUN, ClusterState
 from agentrota.rules.automation.cards import BoardSnapshot
 from agentrota.rules.run.settings import Problem, resolve
 
@@ -51,6 +53,9 @@ class Context:
 
     def resolve(self, spec: AutomationSpec) -> AutomationSpec:
         return resolve(spec, self.install.defaults)
+
+    def background_tasks(self, run: Run) -> BackgroundTasks:
+        return self.state.scratch(Key(RUN, run.metadata.namespace, run.metadata.name)).background_tasks
 
     async def start(self, automation: Automation, trigger: Trigger, identity: str) -> None:
         """Creates the trigger's run, unless it has one."""

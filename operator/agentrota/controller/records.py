@@ -9,7 +9,7 @@ import httpx
 from agentrota.api import names, tls
 from agentrota.api.install import Install
 from agentrota.api.run import Run
-from agentrota.api.steps import StepReport
+from agentrota.api.step_outcomes import StepReport
 from agentrota.clients.kube import ApiError, Client, Kind
 from agentrota.clients.single_flight import SingleFlight
 

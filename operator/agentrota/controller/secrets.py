@@ -7,7 +7,7 @@ import httpx
 
 from agentrota.api.automation import AutomationSpec, Repository
 from agentrota.api.install import ModelIdentity
-from agentrota.api.steps import Remote
+from agentrota.api.remote import Remote
 from agentrota.clients.kube import Client, read_secret, secret_misuse
 from agentrota.clients.single_flight import SingleFlight
 from agentrota.integrations.forges import credentials

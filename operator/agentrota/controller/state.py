@@ -23,7 +23,8 @@ from agentrota.controller.runtime.cache import Cache
 from agentrota.controller.runtime.queue import Key, Priority
 from agentrota.controller.session_slots import SessionSlots
 from agentrota.rules.automation import due, pauses
-from agentrota.rules.run.summaries import JobSummary, RunSummary, summarize_job, summarize_run
+from agentrota.rules.run.pod_summaries import JobSummary, summarize_job
+from agentrota.rules.run.summaries import RunSummary, summarize_run
 
 DUE, RUN, AUTOMATION = "due", "run", "automation"
 _SOON = 5

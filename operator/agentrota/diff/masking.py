@@ -38,9 +38,12 @@ class Masker:
         self._numbers: dict[SecretValue, int] = {}
         self._count = 0
 
+    def is_in(self, content: bytes) -> bool:
+        return bool(self._finder.find(content))
+
     def is_in_name(self, file: File) -> bool:
         is_new_name = file.kind in ("Added", "Renamed")
-        return is_new_name and bool(self._finder.find(file.versions[-1].path))
+        return is_new_name and self.is_in(file.versions[-1].path)
 
     def text(self, text: str) -> str:
         """For a message, from which nothing is ever put back."""

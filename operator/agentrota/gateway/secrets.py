@@ -9,8 +9,8 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping
 from agentrota.api.automation import Repository
 from agentrota.api.install import Install
 from agentrota.api.pull_requests import SigningKeyRef
+from agentrota.api.remote import GitCredential
 from agentrota.api.session import Agent, ToolServer
-from agentrota.api.steps import GitCredential
 from agentrota.clients import kube
 from agentrota.clients.kube.model_credentials import (
     MODEL_SECRET_FIELD,

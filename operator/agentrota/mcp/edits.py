@@ -17,7 +17,7 @@ from agentrota.api.session import Effort
 from agentrota.api.triggers import BoardConditions, Column, EventConditions, EventType
 
 # The fields that are an Automation's own. The others can be copied from another Automation with `like`.
-_OWN = ("prompt", "schedule", "gracePeriod", "suspend", "triggers", "owner")
+_OWN = ("prompt", "inputs", "schedule", "gracePeriod", "suspend", "triggers", "owner")
 
 
 class _Strict(Model):
@@ -33,7 +33,7 @@ class WhenCard(BoardConditions, _Strict):
 
 
 class EventEdits(_Strict):
-    types: Annotated[list[EventType], Field(min_length=1, max_length=32)]
+    types: Annotated[list[EventType], Field(min_length=1, max_length=64)]
     """Events of one source, for which this Automation or `like` already has a trigger."""
     when: When | None = None
     """A condition that is left out stays. An empty list lifts one."""

@@ -30,7 +30,7 @@ MAX_REQUEST_BYTES = 1024 * 1024
 _INSTRUCTIONS = (
     "agentrota runs coding agents unattended. An Automation is a prompt and what starts it. "
     "To give a new one repositories, keys, tools or delivery channels, find one that has them with "
-    "automation_list and name it as `like`. Only a person can apply a run's changes, "
+    "automation_list and name it as `like`. Only a person can apply a run's changes and proposals, "
     "with `agentrota diff RUN` and `agentrota apply RUN`. Pass on any warning in an answer."
 )
 

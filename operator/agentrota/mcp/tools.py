@@ -1,4 +1,4 @@
-"""The MCP tools. None applies or discards changes, because only a person may do that."""
+"""The MCP tools. None applies or discards changes or proposals, because only a person may do that."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -31,8 +31,8 @@ Namespace = Annotated[str | None, Field(description="Default: the one this serve
 Like = Annotated[
     str | None,
     Field(
-        description="An Automation in the same namespace whose repositories, agent, keys, tools, delivery "
-        "channels and session are copied. Its prompt, schedule, triggers and owner are not."
+        description="An Automation in the same namespace whose repositories, agent, keys, tools, outputs, "
+        "delivery channels and session are copied. Its prompt, inputs, schedule, triggers and owner are not."
     ),
 ]
 Schedule = Annotated[
@@ -161,12 +161,21 @@ async def automation_delete(call: Call, name: Name, namespace: Namespace = None)
     return {"deleted": deleted.automation.metadata.name} | _warning(deleted.warning)
 
 
-async def automation_run(call: Call, name: Name, namespace: Namespace = None) -> Json:
+async def automation_run(
+    call: Call,
+    name: Name,
+    inputs: Annotated[
+        dict[str, str] | None, Field(description="Values for the inputs that automation_list shows.")
+    ] = None,
+    subject: Annotated[
+        str | None, Field(description="The issue or pull request to work on, such as acme/api#12.")
+    ] = None,
+    namespace: Namespace = None,
+) -> Json:
     """Run an Automation now. Says if it started, queued or was skipped; automation_runs has its result."""
     client, namespace = _place(call, namespace)
-    return views.of_run(
-        await actions.wait_for_admission(client, await actions.run_now(client, namespace, name))
-    )
+    run = await actions.run_now(client, namespace, name, inputs, subject or None)
+    return views.of_run(await actions.wait_for_admission(client, run))
 
 
 async def automation_runs(

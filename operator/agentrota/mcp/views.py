@@ -9,7 +9,7 @@ from agentrota import actions, schedule
 from agentrota.api.base import Json, stamp
 from agentrota.api.run import Run
 from agentrota.rules.network import refusals
-from agentrota.rules.run import check_results, review_text
+from agentrota.rules.run import check_results, proposal_text, review_text
 from agentrota.schedule import zones
 
 _PROMPT_START = 200
@@ -29,6 +29,8 @@ def of_automation(automation: actions.StoredAutomation, now: datetime, *, whole:
             "namespace": automation.metadata.namespace,
             "prompt" if whole else "promptStart": spec.prompt if whole else spec.prompt[:_PROMPT_START],
             "schedule": spec.schedule,
+            "inputs": written.get("inputs"),
+            "outputs": written.get("outputs"),
             "paused": spec.suspend,
             "triggers": _triggers(written.get("triggers", {})),
             "repositories": [each["url"] for each in written.get("repositories", ())],
@@ -90,13 +92,20 @@ def of_run(run: Run) -> Json:
         {
             "run": run.metadata.name,
             "automation": run.spec.automation_ref.name,
-            "trigger": run.spec.trigger.type,
-            "subject": run.spec.trigger.subject,
+            "trigger": run.trigger.type,
+            "subject": run.trigger.subject,
             "warning": run.status.checkout_warning,
             "start": run.status.warm_start,
             "refusedURLs": refusals.summary(run.status.refused_urls or []) or None,
             "checks": [each.dump() for each in check_results.current(run.status)],
             "checksSummary": check_results.summary(run.status),
+            "inputs": run.spec.inputs,
+            "outputs": [
+                {"summary": proposal_text.headline(run, each)}
+                | each.model_dump(include={"name", "state", "url", "message"}, exclude_none=True)
+                for each in run.status.outputs or ()
+            ],
+            "attachments": [{"name": each.name, "size": each.size} for each in run.status.attachments or ()],
             **status,
         }
     )

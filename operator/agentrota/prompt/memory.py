@@ -72,7 +72,7 @@ def _told(run: Run) -> str:
     )
     lines = [
         f"Run {run.metadata.name} of {run.spec.automation_ref.name}: {status.phase}",
-        run.spec.trigger.subject and f"Subject: {run.spec.trigger.subject}",
+        run.trigger.subject and f"Subject: {run.trigger.subject}",
         status.reason and f"Reason: {status.reason}. {status.message or ''}",
         messages.encode()[-_MAX_MESSAGES_BYTES:].decode(errors="ignore"),
         status.summary and f"Result: {status.summary}",

@@ -1,9 +1,10 @@
 """The prompts of one attempt of one turn."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from agentrota.api.automation import AutomationSpec
+from agentrota.api.outputs import OutputKind
 from agentrota.api.run import Message, Run
 from agentrota.prompt.inputs import input_section
 from agentrota.prompt.memory import Note, notes_section, refresh_section
@@ -35,6 +36,11 @@ the branch that you started on, with all your work in its folder, and keep scrat
 _DESCRIBE = """\
 - When you have changed files, call the tool describe_changes, once for each repository that you changed. \
 After a follow-up, describe what your changes that are not yet pushed do."""
+_ATTACH = """\
+- People cannot see your machine. To hand over a file, such as a report, call the tool attach_file."""
+_PROPOSE = """\
+- Your last message is not posted on the forge. To have something posted there, call {tools}. \
+It is posted after your turn, perhaps once a person has approved it."""
 _INTERRUPTED = (
     "Your work was interrupted, and commands that were running have ended. Check where things stand, "
     "then go on with the task."
@@ -51,11 +57,13 @@ class Prompts(NamedTuple):
     full: str
 
 
-def instructions(settings: AutomationSpec) -> str:
+def instructions(settings: AutomationSpec, outputs: Sequence[OutputKind] = ()) -> str:
     """Returns agentrota's part of the system prompt. It holds no outside text."""
     if settings.agent.type == "Command":
         return ""
-    lines = [_UNATTENDED]
+    lines = [_UNATTENDED, _ATTACH]
+    if outputs:
+        lines.append(_PROPOSE.format(tools=", ".join(f"propose_{kind}" for kind in outputs)))
     if settings.repositories:
         lines.append(f"- Do not push or open a pull request. {_CHANGES[settings.changes.mode]}")
     if settings.repositories and settings.changes.mode != "Ignore":
@@ -76,14 +84,15 @@ def prompts(
     notes: Sequence[Note] = (),
     news: Sequence[Run] = (),
     review: ReviewNews | None = None,
+    input_values: Mapping[str, str] | None = None,
 ) -> Prompts:
     """`pull_request_in` is the folder of the repository into which the trigger's pull request is fetched."""
-    progress, trigger = run.status.progress, run.spec.trigger
+    progress, trigger = run.status.progress, run.trigger
     messages = run.spec.standing_messages(0, progress.turn.messages_read).values()
     inputs = [input_section(each) for each in progress.turn.inputs or ()]
-    decided = review_section(review) if review else ""
+    decided = _joined(review_section(review) if review else "", _proposals(run))
     full = _joined(
-        task(settings.prompt, trigger),
+        task(settings.prompt, trigger, input_values),
         _pull_request(trigger.pull_request, pull_request_in, settings) if pull_request_in else "",
         notes_section(notes),
         refresh_section(news) if settings.memory == "Refresh" else "",
@@ -104,6 +113,11 @@ def prompts(
         ),
         full,
     )
+
+
+def _proposals(run: Run) -> str:
+    states = ", ".join(f"{each.name} is {each.state}" for each in run.status.outputs or ())
+    return states and f"Of what you have proposed so far, {states}. Propose again only what should change."
 
 
 def _said(message: Message) -> str:

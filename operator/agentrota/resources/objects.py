@@ -8,7 +8,7 @@ from agentrota.api.run import Run
 from agentrota.rules.network.addresses import NOT_PUBLIC
 from agentrota.rules.network.policies import networks_in
 from agentrota.rules.run.lifecycle import settings_of
-from agentrota.rules.run.summaries import JobSummary
+from agentrota.rules.run.pod_summaries import JobSummary
 
 # The step label of a checkout's pod once the clone is done and session.setup may start.
 SETUP = "setup"

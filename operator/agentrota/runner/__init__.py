@@ -8,6 +8,7 @@ import sys
 
 from agentrota import api
 from agentrota.runner.pod.supervisor import supervise
+from agentrota.runner.turn.tools import TOOLS_BY_VERB
 
 # Each command's module has a function `run`, which returns the exit code.
 _STEPS = {
@@ -21,12 +22,15 @@ _STEPS = {
 
 
 def main() -> None:
-    if sys.argv[1:2] in (["ask"], ["skip"], ["describe"]):
-        from agentrota.runner.turn.tools import from_command_line
+    if sys.argv[1:] and sys.argv[1] in TOOLS_BY_VERB:
+        from agentrota.runner.turn.tools import commands
 
-        return from_command_line(sys.argv[1], sys.argv[2:])
+        return commands.run(sys.argv[1], sys.argv[2:])
     if len(sys.argv) != 2 or sys.argv[1] not in _STEPS:
-        sys.exit(f"Usage: agentrota-session {'|'.join(_STEPS)}. The operator starts it in a run's pods.")
+        sys.exit(
+            f"Usage: agentrota-session {'|'.join(TOOLS_BY_VERB)} ..., from an agent's command. "
+            f"The operator starts it with {'|'.join(_STEPS)}."
+        )
     supervise()
     api.read_field_docs = False
     from agentrota.process.errors import StepError
@@ -34,5 +38,8 @@ def main() -> None:
 
     try:
         sys.exit(importlib.import_module(_STEPS[sys.argv[1]]).run())
-    except (StepError, GatewayUnavailable) as error:
+    except GatewayUnavailable as error:
+        print(error, file=sys.stderr)
+        sys.exit(error.exit_code)
+    except StepError as error:
         sys.exit(str(error))

@@ -199,11 +199,16 @@ def test_an_example_is_saved_as_it_was_shown_and_edited(stage, page):
     page.get_by_text("Start from an example").click()
     page.get_by_role("link", name="dependency-update").click()
     fill(page, URL="https://git.test/a/api", Time_zone="")
-    page.locator("#otherSettings").fill("session: {setup: make deps}")
+    page.get_by_label("Setup", exact=True).fill("make deps")
+    page.locator("#otherSettings").fill("historyLimit: 5")
     press(page, "Create")
     spec = stage.spec("dependency-update")
     assert (spec["session"]["setup"], spec["repositories"][0]["url"]) == (
         "make deps",
         "https://git.test/a/api",
     )
-    assert "image" not in spec["session"] and spec["changes"]["mode"] == "PullRequest"
+    assert (
+        spec["historyLimit"] == 5
+        and "image" not in spec["session"]
+        and spec["changes"]["mode"] == "PullRequest"
+    )

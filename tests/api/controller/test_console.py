@@ -1,30 +1,11 @@
 """The console on a person's machine, in a browser, with the real operator and the chart's policies."""
 
-import re
-from contextlib import contextmanager
-
 import httpx
 from playwright.sync_api import expect
 
-from tests.support.browser import chromium, press, window
-from tests.support.console import post
-from tests.support.processes import Server
+from tests.support.browser import press
+from tests.support.console import console_of, post
 from tests.support.team import shell
-from tests.support.waiting import eventually
-
-
-@contextmanager
-def console_of(person, folder):
-    server = Server(
-        "agentrota", "console", "--no-browser", "--kubeconfig", person.kubeconfig, log=folder / "log"
-    )
-    try:
-        link = eventually(lambda: re.match(r"(http://[\d.:]+)/\S+\n", server.log.read_text()))
-        with chromium() as browser, window(browser, link[1]) as page:
-            page.goto(link[0].strip())
-            yield page
-    finally:
-        server.stop()
 
 
 def test_a_question_is_answered_a_conflict_overwritten_and_the_rest_merged_in_a_pull_request(team, tmp_path):

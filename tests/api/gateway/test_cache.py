@@ -2,7 +2,7 @@
 
 import pytest
 
-from agentrota.api.steps import CheckoutOutcome
+from agentrota.api.step_outcomes import CheckoutOutcome
 from tests.support.gateway import GatewayProcess
 
 SETTINGS = {

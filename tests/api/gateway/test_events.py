@@ -8,7 +8,8 @@ from typing import get_args
 import pytest
 
 from agentrota.api import names
-from agentrota.api.run import Metadata, Trigger, new_run
+from agentrota.api.run import Metadata, new_run
+from agentrota.api.run_trigger import Trigger
 from agentrota.api.triggers import EventType
 from tests.support import deliveries
 from tests.support.gateway import cached

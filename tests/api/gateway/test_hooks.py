@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from agentrota.api import names
-from agentrota.api.run import Metadata, Trigger, new_run
+from agentrota.api.run import Metadata, new_run
+from agentrota.api.run_trigger import Trigger
 from tests.support.gateway import cached
 from tests.support.waiting import eventually
 

@@ -104,13 +104,13 @@ async def user(client):
 
 async def test_we_reach_what_kubectl_reaches_and_tell_the_plugin_the_same(server):
     server.plugin_gives("vera", 15)
-    path = server.kubeconfig()
+    extension = {"name": "client.authentication.k8s.io/exec", "extension": {"audience": "a"}}
+    path = server.kubeconfig(extensions=[extension])
     flags = ["--kubeconfig", path, "--cache-dir", server.folder / "cache"]
     expected = await asyncio.to_thread(run, "kubectl", *flags, "get", "--raw", "/whoami")
     async with connect(None, path) as client:
         assert await client.call("GET", "/whoami") == json.loads(expected.stdout)
     theirs, ours = server.plugin_calls()
-    theirs["spec"]["cluster"].pop("config", None)
     assert ours == theirs
 
 

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentrota.api.run import Run, Trigger
+from agentrota.api.run import Run
+from agentrota.api.run_trigger import Trigger
 from agentrota.prompt import MAX_MEMORY_BYTES
 from agentrota.rules.automation.memory import ANNOTATION, is_news, merge, notes, refreshed_at
 

@@ -49,6 +49,7 @@ def test_pods_opt_out_of_meshes_and_of_node_packing_unless_the_automation_opts_i
     assert usual["labels"]["sidecar.istio.io/inject"] == "false"
     assert usual["annotations"]["linkerd.io/inject"] == "disabled"
     assert usual["annotations"]["karpenter.sh/do-not-disrupt"] == "true"
+    assert usual["annotations"]["cluster-autoscaler.kubernetes.io/safe-to-evict"] == "false"
 
     opted = {"labels": {"sidecar.istio.io/inject": "true"}, "annotations": {"linkerd.io/inject": "enabled"}}
     chosen = template(key, pod=opted)["metadata"]

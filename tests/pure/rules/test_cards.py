@@ -2,8 +2,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from agentrota.api.run import MAX_TRIGGER_DATA_BYTES
 from agentrota.api.run_status import RunStatus
+from agentrota.api.run_trigger import MAX_TRIGGER_DATA_BYTES
 from agentrota.api.triggers import BoardMoves, BoardTrigger
 from agentrota.rules.automation.cards import ITEM, BoardSnapshot, Card, column_for, compare
 

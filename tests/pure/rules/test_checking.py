@@ -7,7 +7,7 @@ import pytest
 from agentrota.api import phases
 from agentrota.api.changes import FileGroup
 from agentrota.api.run import Decision, Message
-from agentrota.api.steps import StepReport
+from agentrota.api.step_outcomes import StepReport
 from agentrota.diff.files import REGULAR, File, Version
 from agentrota.diff.holds import file_holds
 from agentrota.integrations.channels import notice_for
@@ -15,9 +15,9 @@ from agentrota.mcp.views import of_run
 from agentrota.prompt import prompts
 from agentrota.rules.automation.secret_access import secret_uses
 from agentrota.rules.run import check_results, checking, lifecycle, outcomes, review, step_table
+from agentrota.rules.run.pod_summaries import JobSummary, PodSummary, summarize_pod
 from agentrota.rules.run.settings import spec_problem
 from agentrota.rules.run.step_results import MAX_ATTEMPTS, StepResult
-from agentrota.rules.run.summaries import JobSummary, PodSummary, summarize_pod
 from tests.support.samples import NOW, run
 
 COMPLETE, FAILED = (JobSummary("job", "uid", "run", "run-uid", state) for state in ("Complete", "Failed"))

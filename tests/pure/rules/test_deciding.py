@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from agentrota.api.changes import FileGroup, PullRequest, format_indexes, parse_indexes
 from agentrota.api.run import Run
 from agentrota.api.run_status import RunStatus
-from agentrota.api.steps import ApplyOutcome, TurnOutcome
+from agentrota.api.step_outcomes import ApplyOutcome, TurnOutcome
 from agentrota.rules.run import applying, recording, review, review_text
 
 NOW = datetime(2027, 3, 1, tzinfo=UTC)

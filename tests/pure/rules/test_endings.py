@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import pytest
 
-from agentrota.api.steps import GATEWAY_UNAVAILABLE, StepReport
+from agentrota.api.step_outcomes import StepReport
+from agentrota.api.steps import ExitCode
 from agentrota.rules.run import lifecycle, outcomes, recording, step_results
-from agentrota.rules.run.summaries import JobSummary, summarize_pod
+from agentrota.rules.run.pod_summaries import JobSummary, summarize_pod
 from tests.support.samples import NOW, run
 
 COMPLETE, FAILED = (JobSummary("job", "uid", "run", "run-uid", state) for state in ("Complete", "Failed"))
@@ -96,9 +99,9 @@ def test_work_that_no_pod_could_record_keeps_its_worktree():
     assert recording.keep_unrecorded(unread, NOW) == unread
 
 
-def gave_up(cause="The gateway cannot use its record store now."):
-    said = f"POST /claim failed for 240 s. {GATEWAY_UNAVAILABLE} {cause}"
-    return pod(containerStatuses=[{"state": {"terminated": {"exitCode": 1, "message": said}}}])
+def gave_up(cause="The gateway cannot use its record store now.", code=ExitCode.GATEWAY_FAILING):
+    ended = {"exitCode": code, "message": f"POST /claim failed for 240 s. {cause}"}
+    return pod(containerStatuses=[{"state": {"terminated": ended}}])
 
 
 def test_a_result_waits_for_as_long_as_the_store_fails_and_then_counts_as_the_turns_own():
@@ -134,15 +137,17 @@ def test_a_salvage_whose_claim_was_deleted_says_what_is_lost_and_keeps_no_worktr
 
 
 @pytest.mark.parametrize(
-    ("cause", "steps"),
+    ("code", "address", "steps"),
     [
-        ("The gateway cannot use its record store now.", ["checkout-2", "turn-1-2"]),
-        ("No answer from http://192.0.2.9:8081 (timed out).", ["checkout-2", "turn-1-2"]),
-        ("No answer from http://192.0.2.1:8081 (timed out).", [None, None]),
+        (ExitCode.GATEWAY_FAILING, "192.0.2.1", ["checkout-2", "turn-1-2"]),
+        (ExitCode.GATEWAY_SILENT, "192.0.2.9", ["checkout-2", "turn-1-2"]),
+        (ExitCode.GATEWAY_SILENT, "192.0.2.1", [None, None]),
     ],
     ids=["the store was down", "the gateway has moved", "something blocks the pod"],
 )
-def test_a_step_that_could_not_begin_gets_another_pod_if_that_may_help(cause, steps):
+def test_a_step_that_could_not_begin_gets_another_pod_if_that_may_help(code, address, steps):
     waiting = [begun(session={"setup": "npm ci"}), begun()]
 
-    assert [after(each, FAILED, gave_up(cause)).status.progress.active_step.key for each in waiting] == steps
+    ended = replace(gave_up(code=code), gateway_url=f"http://{address}:8081")
+
+    assert [after(each, FAILED, ended).status.progress.active_step.key for each in waiting] == steps

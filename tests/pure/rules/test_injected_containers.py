@@ -1,4 +1,4 @@
-from agentrota.rules.run.summaries import summarize_pod
+from agentrota.rules.run.pod_summaries import summarize_pod
 
 RUNNING = {"running": {}}
 

@@ -8,7 +8,7 @@ import pytest
 from agentrota.api.automation_status import Ledger
 from agentrota.api.pull_requests import FollowUpPolicy
 from agentrota.api.run import Run
-from agentrota.api.steps import TurnOutcome
+from agentrota.api.step_outcomes import TurnOutcome
 from agentrota.rules.automation import ledger
 from agentrota.rules.run import earlier_runs, follow_up, notices, polling, recording, subject
 from agentrota.rules.run.follow_up import Feedback

@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from agentrota.api.automation import AutomationSpec
-from agentrota.api.steps import Base
+from agentrota.api.remote import Base
 from agentrota.rules.run import snapshots
 from agentrota.rules.run.snapshots import SnapshotName, StoredSnapshot
 

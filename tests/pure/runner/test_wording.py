@@ -1,6 +1,7 @@
 import pytest
 
-from agentrota.api.steps import ApplyAssignment, GitCredential, Remote
+from agentrota.api.assignments import ApplyAssignment
+from agentrota.api.remote import GitCredential, Remote
 from agentrota.diff import File, Version
 from agentrota.diff.holds import configures_ci
 from agentrota.integrations.forges.registry import forge_of

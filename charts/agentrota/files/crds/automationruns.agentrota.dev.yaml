@@ -85,7 +85,7 @@ spec:
                       - Discard
                       type: string
                     all:
-                      description: Apply every file that is still pending.
+                      description: Every file that is still pending, and every proposal unless `proposals` is set.
                       type: boolean
                     allowSecrets:
                       description: Also push files that add a Secret's value. Without it, a decision that chooses
@@ -103,7 +103,7 @@ spec:
                       minLength: 1
                       type: string
                     digest:
-                      description: The status.changes.digest that was reviewed.
+                      description: 'What was reviewed: status.reviewDigest if the run has one, and else status.changes.digest.'
                       maxLength: 71
                       pattern: ^sha256:[0-9a-f]{64}$
                       type: string
@@ -130,6 +130,14 @@ spec:
                       description: The status.changes.conflictCommit whose versions of the files may be replaced.
                       maxLength: 2048
                       type: string
+                    proposals:
+                      description: Only these of status.outputs. Without `all` or `files`, the files stay as they
+                        are.
+                      items:
+                        maxLength: 32
+                        type: string
+                      maxItems: 50
+                      type: array
                     pullRequest:
                       description: Open a pull request instead of pushing to the branch.
                       type: boolean
@@ -139,13 +147,21 @@ spec:
                   - by
                   type: object
                   x-kubernetes-validations:
-                  - message: 'Apply needs either all: true or files; Discard drops all that is left and takes no
-                      files'
-                    rule: 'self.action == ''Apply'' ? (has(self.all) && self.all) != has(self.files) : !has(self.files)'
+                  - message: 'Apply needs all: true, files or proposals, and not both all and files; Discard takes
+                      no files'
+                    rule: 'self.action == ''Discard'' || (has(self.all) && self.all) ? !has(self.files) : has(self.files)
+                      || (has(self.proposals) && size(self.proposals) > 0)'
                   - message: set merge or overwrite, not both; to do both, choose the files of each in turn
                     rule: '!has(self.merge) || !has(self.overwrite)'
                 maxItems: 50
                 type: array
+              inputs:
+                additionalProperties:
+                  maxLength: 16384
+                  type: string
+                description: The values of the Automation's spec.inputs, by name.
+                maxProperties: 20
+                type: object
               messages:
                 description: Follow-ups and answers. Append only.
                 items:
@@ -178,6 +194,12 @@ spec:
                 maxLength: 256
                 minLength: 1
                 type: string
+              secretAccess:
+                description: Allows inputs of free text although the session gets a Secret. Only who may read Secrets
+                  may set it.
+                enum:
+                - Full
+                type: string
               stop:
                 description: Ends the session and keeps its conversation and changes. A new message clears it.
                 type: boolean
@@ -186,6 +208,14 @@ spec:
                   type: Manual
                 description: 'What started the run. Default: a person.'
                 properties:
+                  addedLabels:
+                    description: The labels whose adding to the subject is the event.
+                    items:
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                    maxItems: 100
+                    type: array
                   baseBranch:
                     description: The branch that this pull request would be merged into.
                     maxLength: 256
@@ -235,7 +265,8 @@ spec:
                     maxLength: 1024
                     type: string
                   subject:
-                    description: The card, pull request or issue, such as acme/api#12.
+                    description: The card, pull request or issue, such as acme/api#12. It is the one field that
+                      a person may set.
                     maxLength: 256
                     minLength: 1
                     type: string
@@ -283,10 +314,39 @@ spec:
                 && oldSelf.decisions.all(i, old, self.decisions[i] == old))'
             - message: owner cannot be changed; create another run
               rule: has(self.owner) == has(oldSelf.owner) && (!has(self.owner) || self.owner == oldSelf.owner)
+            - message: inputs cannot be changed; create another run
+              rule: has(self.inputs) == has(oldSelf.inputs) && (!has(self.inputs) || self.inputs == oldSelf.inputs)
           status:
             default: {}
             description: What happened.
             properties:
+              attachments:
+                description: The files that the agent handed over. `agentrota download` fetches them.
+                items:
+                  properties:
+                    name:
+                      description: The file's name.
+                      maxLength: 255
+                      pattern: ^[^./\\:\x00-\x1f\x7f][^/\\:\x00-\x1f\x7f]*$
+                      type: string
+                    offset:
+                      description: Where it starts in that record.
+                      maximum: 209715200
+                      minimum: 0
+                      type: integer
+                    size:
+                      description: In bytes.
+                      maximum: 52428800
+                      minimum: 0
+                      type: integer
+                    step:
+                      description: The turn whose `attachments` record holds it.
+                      type: string
+                  required:
+                  - name
+                  - size
+                  type: object
+                type: array
               branch:
                 description: The run's own branch.
                 type: string
@@ -638,6 +698,36 @@ spec:
                   - step
                   type: object
                 type: array
+              commitStatus:
+                description: What outputs.status last reported on the pull request.
+                properties:
+                  attempts:
+                    description: How many tries have failed.
+                    type: integer
+                  commit:
+                    description: The commit that has it.
+                    type: string
+                  description:
+                    description: The words beside it.
+                    type: string
+                  error:
+                    description: Why the forge does not show it.
+                    type: string
+                  nextAttemptTime:
+                    description: When it is tried again.
+                    format: date-time
+                    type: string
+                  state:
+                    description: What the pull request shows.
+                    enum:
+                    - Running
+                    - Succeeded
+                    - Failed
+                    type: string
+                required:
+                - state
+                - description
+                type: object
               completionTime:
                 description: When it closed.
                 format: date-time
@@ -763,6 +853,117 @@ spec:
                 default: -1
                 description: The generation that this status describes.
                 type: integer
+              outputs:
+                description: The comments, reviews, issues and labels that the agent proposed, and what became of
+                  each.
+                items:
+                  properties:
+                    attempts:
+                      description: How many tries have failed.
+                      type: integer
+                    body:
+                      description: The text, or a review's summary. It is dropped once it is decided and a later
+                        turn has ended.
+                      maxLength: 50000
+                      type: string
+                    comments:
+                      description: A review's comments on lines.
+                      items:
+                        properties:
+                          body:
+                            description: What the agent says about it.
+                            maxLength: 50000
+                            type: string
+                          code:
+                            description: The start of that line.
+                            maxLength: 200
+                            type: string
+                          line:
+                            description: The line's number after the pull request. Unset for a line that it removes.
+                            type: integer
+                          oldLine:
+                            description: The line's number before the pull request. Unset for a line that it adds.
+                            type: integer
+                          oldPath:
+                            description: The file's earlier name, if the pull request renames it.
+                            maxLength: 4096
+                            type: string
+                          path:
+                            description: The file, by its name after the pull request.
+                            maxLength: 4096
+                            type: string
+                        required:
+                        - path
+                        - body
+                        type: object
+                      maxItems: 100
+                      type: array
+                    commit:
+                      description: The pull request's commit that a review is about.
+                      type: string
+                    decision:
+                      description: The place in spec.decisions that approved it. Unset if its approval is automatic.
+                      type: integer
+                    expiresAt:
+                      description: When it is dropped if nobody has decided.
+                      format: date-time
+                      type: string
+                    kind:
+                      description: Which of spec.outputs it is.
+                      enum:
+                      - comment
+                      - review
+                      - issue
+                      - labels
+                      type: string
+                    labels:
+                      description: The labels to add, or those of an issue.
+                      items:
+                        maxLength: 50
+                        pattern: ^[^,\x00-\x1f]*[^,\x00-\x20][^,\x00-\x1f]*$
+                        type: string
+                      maxItems: 100
+                      type: array
+                    message:
+                      description: Why it is not posted, or what the forge left out.
+                      type: string
+                    name:
+                      description: Such as comment-1. A decision names it in `proposals`.
+                      type: string
+                    nextAttemptTime:
+                      description: When it is tried again.
+                      format: date-time
+                      type: string
+                    postedAt:
+                      description: When it was posted.
+                      format: date-time
+                      type: string
+                    state:
+                      description: Pending and Failed wait for a person. Approved is about to be posted.
+                      enum:
+                      - Pending
+                      - Approved
+                      - Posted
+                      - Failed
+                      - Discarded
+                      - Expired
+                      type: string
+                    step:
+                      description: The turn that proposed it.
+                      type: string
+                    title:
+                      description: An issue's title.
+                      maxLength: 200
+                      type: string
+                    url:
+                      description: Its page, once it is posted.
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  - step
+                  type: object
+                type: array
               phase:
                 default: Pending
                 description: Where the run stands.
@@ -1110,6 +1311,9 @@ spec:
                   - commit
                   type: object
                 type: array
+              reviewDigest:
+                description: With outputs, the hash of them and of the diff. A decision must then name this one.
+                type: string
               settings:
                 description: The Automation's spec as resolved at admission, with only the repositories that this
                   run gets.
@@ -1118,6 +1322,9 @@ spec:
               startTime:
                 description: When it got a session.
                 format: date-time
+                type: string
+              subjectCommit:
+                description: The newest commit of the trigger's pull request when it was checked out.
                 type: string
               summary:
                 description: The start of the result, at most 2 KiB.
@@ -1134,6 +1341,88 @@ spec:
                   output:
                     description: Tokens written.
                     type: integer
+                type: object
+              trigger:
+                description: 'For a manual run with a subject: spec.trigger, with what the forge says about that
+                  subject.'
+                properties:
+                  addedLabels:
+                    description: The labels whose adding to the subject is the event.
+                    items:
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                    maxItems: 100
+                    type: array
+                  baseBranch:
+                    description: The branch that this pull request would be merged into.
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  cooldown:
+                    description: The cooldown of the rule that matched.
+                    maxLength: 32
+                    pattern: ^ *(0|([0-9]{1,5}(\.[0-9]{1,3})? *[smhdSHD] *)+) *$
+                    type: string
+                  data:
+                    additionalProperties:
+                      maxLength: 32768
+                      type: string
+                    description: 'Outside text, at most 32 KiB: placeholders'' values by name, and a webhook''s
+                      body under body.'
+                    maxProperties: 24
+                    type: object
+                  dueTimes:
+                    description: How many due times a late run stands for.
+                    minimum: 1
+                    type: integer
+                  id:
+                    description: The delivery's identity, if it could be sent again.
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  pullRequest:
+                    description: The number of the pull request whose head is fetched.
+                    type: integer
+                  pushedCommit:
+                    description: The commit whose push to that pull request is the event.
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  repository:
+                    description: The subject's repository, as owner/name.
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  scheduledFor:
+                    description: The due time.
+                    format: date-time
+                    type: string
+                  stranger:
+                    description: Why the event's sender may not start a run. The run only records that, and is Skipped.
+                    maxLength: 1024
+                    type: string
+                  subject:
+                    description: The card, pull request or issue, such as acme/api#12. It is the one field that
+                      a person may set.
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  type:
+                    description: What started the run. Only the operator and the gateway may set any but Manual.
+                    enum:
+                    - Manual
+                    - Schedule
+                    - Webhook
+                    - Event
+                    - Card
+                    - Files
+                    - Chain
+                    type: string
+                  url:
+                    description: The subject's page.
+                    maxLength: 2048
+                    type: string
                 type: object
               turn:
                 description: The number of the latest turn.

@@ -107,11 +107,12 @@ async def _login(context: str | None, kubeconfig: str | None) -> _Login:
         ) from None
     chosen = loader.current_context["context"]
     folder, user = _entry(files, "user", chosen.get("user"))
-    configuration.proxy = _proxy(configuration.host, _entry(files, "cluster", chosen["cluster"])[1])
+    _, cluster = _entry(files, "cluster", chosen["cluster"])
+    configuration.proxy = _proxy(configuration.host, cluster)
     plugin = None
     # As in kubectl, any other credential takes precedence.
     if user.get("exec") and not (configuration.api_key or configuration.cert_file):
-        plugin = ExecPlugin(user["exec"], _cluster_info(configuration), folder)
+        plugin = ExecPlugin(user["exec"], _cluster_info(configuration, cluster), folder)
     return _Login(configuration, chosen.get("namespace") or "default", user, plugin)
 
 
@@ -138,7 +139,7 @@ def _proxy(server: str, cluster: Json) -> str | None:
     return proxy and (proxy if "://" in proxy else f"http://{proxy}")
 
 
-def _cluster_info(configuration: Any) -> Json:
+def _cluster_info(configuration: Any, cluster: Json) -> Json:
     """What a plugin with `provideClusterInfo` is told."""
     authority = configuration.ssl_ca_cert and Path(configuration.ssl_ca_cert).read_bytes()
     info = {
@@ -148,7 +149,9 @@ def _cluster_info(configuration: Any) -> Json:
         "certificate-authority-data": authority and base64.b64encode(authority).decode(),
         "proxy-url": configuration.proxy,
     }
-    return {name: value for name, value in info.items() if value}
+    extensions = {each.get("name"): each.get("extension") for each in cluster.get("extensions") or ()}
+    config = extensions.get("client.authentication.k8s.io/exec")
+    return {name: value for name, value in info.items() if value} | {"config": config}
 
 
 def _filled(paths: str) -> dict[str, dict[str, Any]]:

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from agentrota.api.base import Json
 from agentrota.api.session import TYPES_WITH_COMMAND
-from agentrota.console.form.fields import FIELDS, GROUPS, WEBHOOK, FormField
+from agentrota.console.form.fields import FIELDS, GROUPS, SWITCHES, FormField
 
 
 @dataclass
@@ -68,12 +68,12 @@ class Draft:
         values = dict(self.values)
         if values["agent.type"] not in TYPES_WITH_COMMAND:
             values["agent.command"] = ""
-        hooked = values.pop(WEBHOOK)
-        if not hooked:
-            values = {path: text for path, text in values.items() if not path.startswith(WEBHOOK)}
+        switches = {path: values.pop(path) for path in SWITCHES}
+        hidden = tuple(f"{path}." for path, ticked in switches.items() if not ticked)
+        values = {path: text for path, text in values.items() if not path.startswith(hidden)}
         _edit(spec, [FIELDS[path] for path in values], values, "", errors)
-        put(spec, WEBHOOK, (at(spec, WEBHOOK) or {}) if hooked else None)
-
+        for path, ticked in switches.items():
+            put(spec, path, (at(spec, path) or {}) if ticked else None)
         for path, group in GROUPS.items():
             before = dict(enumerate(at(base, path) or ()))
             items: list[Json] = []

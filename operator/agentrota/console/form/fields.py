@@ -7,6 +7,7 @@ from typing import get_args
 from agentrota.api.automation import Forge
 from agentrota.api.base import Json
 from agentrota.api.network import Method
+from agentrota.api.outputs import OUTPUT_KINDS
 from agentrota.api.session import Effort, ModelProvider
 from agentrota.api.triggers import EventType
 from agentrota.console.form import controls as c
@@ -64,6 +65,9 @@ def _words(path: str, label: str, example: str) -> FormField:
 
 
 WEBHOOK = "triggers.webhook"
+# Check boxes for parts of the spec that may be present and empty. The fields below one need it ticked.
+SWITCHES = (WEBHOOK, "session.cache", *(f"outputs.{kind}" for kind in (*OUTPUT_KINDS, "status")))
+_APPROVAL = {"Required": "Wait for a person", "Automatic": "Post at once"}
 _BLOCKED = {"Skip": "Skip the run", "Queue": "Queue the run"}
 _CHANGES = {"Review": "Wait for review", "PullRequest": "Open a pull request", "Ignore": "Drop them"}
 PULL_REQUEST = "changes.pullRequest"
@@ -72,9 +76,7 @@ _TARGETS = {"Base": "The repository's branch", "Subject": "The branch of the eve
 _MEMORY = {"Read": "Read it", "None": "Do not read it", "Refresh": "Update it"}
 
 _PLAIN = (
-    FormField(
-        "prompt", "Prompt", c.TEXT, "Cards and events fill in {{item.title}}, {{event_url}} and the like."
-    ),
+    FormField("prompt", "Prompt", c.TEXT, "Use {{inputs.NAME}}, {{item.title}}, {{event_url}} and the like."),
     FormField("owner", "Owner", hint="Whose inbox gets results. Empty: everyone's."),
     FormField(
         "schedule", "When", hint="Words, cron or one moment. Empty: no schedule.", example="weekdays at 9"
@@ -125,6 +127,37 @@ _PLAIN = (
     FormField(f"{PULL_REQUEST}.followUp.reviews", "Make the changes that reviews ask for", c.CHECK),
     FormField(f"{PULL_REQUEST}.followUp.conflicts", "Resolve conflicts", c.CHECK),
     FormField(f"{PULL_REQUEST}.followUp.maxRounds", "Follow up at most this often", c.WHOLE, example="2"),
+    FormField("outputs.comment", "Comment on the issue or pull request", c.CHECK),
+    _choice("outputs.comment.approval", "Comments", _APPROVAL, "Required"),
+    FormField("outputs.review", "Review the pull request", c.CHECK),
+    _choice("outputs.review.approval", "Reviews", _APPROVAL, "Required"),
+    FormField("outputs.issue", "File issues", c.CHECK),
+    _choice("outputs.issue.approval", "Issues", _APPROVAL, "Required"),
+    FormField("outputs.issue.max", "Most issues in a run", c.WHOLE, example="3"),
+    _words("outputs.issue.labels", "Labels of a new issue", "triage"),
+    FormField("outputs.labels", "Label the issue or pull request", c.CHECK),
+    _choice("outputs.labels.approval", "Labelling", _APPROVAL, "Required"),
+    _words("outputs.labels.allow", "Labels to choose from", "bug, question"),
+    FormField("outputs.status", "Show the run's progress on the pull request", c.CHECK),
+    FormField("session.setup", "Setup", c.TEXT, "A bash script that runs after the checkout.", "npm ci"),
+    FormField("session.cache", "Start from a snapshot of the checkout and setup", c.CHECK),
+    FormField(
+        "session.cache.keyFiles",
+        "Run setup again when these change",
+        c.LINES,
+        "One on each line.",
+        "package-lock.json",
+    ),
+    FormField("session.cache.maxAge", "Keep a snapshot for", example="7d"),
+    FormField(
+        "precondition",
+        "Precondition",
+        c.TEXT,
+        "Exit 0 starts the agent, and 1 skips the run.",
+        "! npm outdated",
+    ),
+    FormField("verify.retries", "Times that a failed check goes back to the agent", c.WHOLE, example="2"),
+    FormField("changes.protectedPaths", "Protected paths", c.LINES, "One glob on each line.", "test/**"),
     _choice("session.network.mode", "Agent's network", {"None": "None", "Internet": "Internet"}, "None"),
     FormField(
         "session.network.urlSets", "URL sets", c.WORDS, "Lists in the chart's urlSets.", "python, node"
@@ -160,6 +193,34 @@ _GROUPS = (
         FormField("apiURL", "Git host's API address", hint="Empty: derived from the URL.", rare=True),
         FormField("submodules", "Submodules", c.SELECT, choices=_FETCH, rare=True),
         FormField("lfs", "Git LFS files", c.SELECT, choices=_FETCH, rare=True),
+        FormField("depth", "Commits to fetch", c.WHOLE, "Empty: all.", "1", rare=True),
+        FormField(
+            "paths", "Folders to check out", c.LINES, "One on each line. Empty: all.", "web", rare=True
+        ),
+    ),
+    _group(
+        "inputs",
+        "Input",
+        FormField("name", "Input's name", example="version"),
+        FormField("description", "Description"),
+        FormField("default", "Default value"),
+        FormField("required", "Required", c.CHECK),
+        _words("choices", "Choices", "staging, production"),
+    ),
+    _group(
+        "verify.checks",
+        "Check",
+        FormField("name", "Check's name", example="tests"),
+        FormField("run", "Script", c.TEXT, "It passes if it exits with 0.", "npm test"),
+        FormField("timeout", "Check's time limit", example="20m", rare=True),
+    ),
+    _group(
+        "session.services",
+        "Service",
+        FormField("name", "Service's name", example="postgres"),
+        FormField("image", "Image", example="registry.example.com/postgres:17"),
+        FormField("port", "Port", c.WHOLE, "The step starts once it answers.", "5432"),
+        FormField("command", "Service's command", c.COMMAND, "Empty: the image's own.", rare=True),
     ),
     _group(
         "session.network.urls",
@@ -188,6 +249,7 @@ _GROUPS = (
         _words("when.ignoreActors", "Never these people", "dependabot[bot]"),
         _words("when.labels", "Only with one of these labels", "bug, urgent"),
         _words("when.priorities", "Only these priorities or levels", "urgent, high"),
+        FormField("when.command", "Only comments that start with", example="/review", rare=True),
         FormField("when.forks", "Include pull requests from forks", c.CHECK, rare=True),
         FormField("when.strangers", "Include people without write access", c.CHECK, rare=True),
         FormField("when.drafts", "Include drafts", c.CHECK, rare=True),

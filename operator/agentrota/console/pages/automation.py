@@ -43,7 +43,9 @@ _UNCHANGED_SINCE_SHOWN = [Depends(require_shown)]
 
 @router.post("/run", dependencies=_UNCHANGED_SINCE_SHOWN)
 async def run_now(page: Authenticated, namespace: str, name: str) -> Response:
-    run = await actions.run_now(page.client, namespace, name)
+    fields = (key for key in page.posted if key.startswith("input.") and page.field(key).strip())
+    inputs = {key.removeprefix("input."): page.field(key) for key in fields}
+    run = await actions.run_now(page.client, namespace, name, inputs, page.field("subject").strip() or None)
     return page.redirect(page.url("runs", namespace, run.metadata.name))
 
 

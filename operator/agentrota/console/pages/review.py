@@ -1,4 +1,4 @@
-"""A run's changes, and deciding on them. Files are named by their index in the diff that the digest names."""
+"""A run's changes and proposals, and deciding on them. A file is named by its index in the diff."""
 
 from http import HTTPStatus
 from typing import Any
@@ -16,7 +16,7 @@ from agentrota.console.authenticated_request import Authenticated, Authenticated
 from agentrota.console.diff_page import files_of_page
 from agentrota.console.preconditions import open_question
 from agentrota.diff.index import IndexEntry
-from agentrota.rules.run import decisions, lifecycle, review_text
+from agentrota.rules.run import decisions, lifecycle, proposals, review_text
 
 router = APIRouter(prefix="/runs/{namespace}/{name}")
 
@@ -48,7 +48,10 @@ async def show(page: Authenticated, namespace: str, name: str) -> Response:
         "at_work": run.status.phase in WORKING,
         "approver": "approve" in rights.allowed,
         "reviewable": bool(changes and changes.state in REVIEWABLE),
-        "discardable": decisions.refusal(changes, "Discard") is None,
+        "discardable": decisions.refusal_for_files(changes, "Discard") is None,
+        "digest": decisions.digest_of(run.status),
+        "waiting": proposals.awaiting(run.status),
+        "posting": any(each.state == "Approved" for each in run.status.outputs or ()),
         "can_rebase": not lifecycle.has_work_outside_diff(run.status),
         "conflicts": {},
         "marks": review_text.file_marks(changes) if changes else {},
@@ -92,6 +95,7 @@ async def apply(page: Authenticated, namespace: str, name: str) -> Response:
         run,
         digest,
         files,
+        proposals=_ticked_proposals(page, run),
         pull_request=bool(page.field("pullRequest")),
         merge=page.field("merge") or None,
         overwrite=page.field("overwrite") or None,
@@ -113,7 +117,34 @@ async def rebase(page: Authenticated, namespace: str, name: str) -> Response:
 @router.post("/discard")
 async def discard(page: Authenticated, namespace: str, name: str) -> Response:
     run = await actions.get_run(page.client, namespace, name)
-    return await _decided(page, await actions.discard(page.client, run, page.field("digest")))
+    decided = await actions.discard(page.client, run, page.field("digest"), _ticked_proposals(page, run))
+    return await _decided(page, decided)
+
+
+@router.post("/proposals/apply")
+async def apply_proposals(page: Authenticated, namespace: str, name: str) -> Response:
+    run = await actions.get_run(page.client, namespace, name)
+    decided = await actions.apply(page.client, run, page.field("digest"), [], proposals=_some_proposals(page))
+    return await _decided(page, decided)
+
+
+@router.post("/proposals/discard")
+async def discard_proposals(page: Authenticated, namespace: str, name: str) -> Response:
+    run = await actions.get_run(page.client, namespace, name)
+    decided = await actions.discard(
+        page.client, run, page.field("digest"), _some_proposals(page), files=False
+    )
+    return await _decided(page, decided)
+
+
+def _ticked_proposals(page: AuthenticatedRequest, run: Run) -> list[str] | None:
+    return page.posted.get("proposal", []) if run.status.outputs else None
+
+
+def _some_proposals(page: AuthenticatedRequest) -> list[str]:
+    if "proposal" not in page.posted:
+        raise actions.ActionError("No proposal is ticked, so nothing was done. Go back and tick one.")
+    return page.posted["proposal"]
 
 
 async def _decided(page: AuthenticatedRequest, run: actions.StoredRun) -> Response:

@@ -115,5 +115,6 @@ def _refresh_seconds(run: Run) -> int:
     if status.observed_generation < run.metadata.generation or status.phase not in {*CLOSED, "Waiting"}:
         return 2
     sending = any(each.state == "Pending" for each in status.deliveries)
+    sending = sending or any(each.state == "Approved" for each in status.outputs or ())
     applying = status.changes is not None and status.changes.state == "Applying"
     return 10 if status.phase == "Waiting" or sending or applying else 0

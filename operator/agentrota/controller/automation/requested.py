@@ -5,7 +5,7 @@ from datetime import datetime
 from agentrota.api import names
 from agentrota.api.automation import Automation
 from agentrota.api.automation_status import AutomationStatus
-from agentrota.api.run import Trigger
+from agentrota.api.run_trigger import Trigger
 from agentrota.controller.context import Context, Result
 
 

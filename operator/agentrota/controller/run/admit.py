@@ -7,6 +7,8 @@ import contextlib
 import secrets
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
+from typing import Literal
 
 from pydantic import ValidationError
 
@@ -22,6 +24,7 @@ from agentrota.clients.kube import ApiError, Kind
 from agentrota.controller.context import Context, Result
 from agentrota.controller.records import RecordsError
 from agentrota.controller.run import card, children, remember
+from agentrota.controller.run.subject import look_up
 from agentrota.controller.runtime.queue import Key
 from agentrota.controller.state import RUN
 from agentrota.rules.automation import cooldowns, due
@@ -84,14 +87,8 @@ async def _admission_result(context: Context, run: Run, summary: RunSummary) -> 
         return AdmissionResult("Failed", "InvalidAutomation", message)
     if known.unreadable or state.catch_up.waits_for(namespace, name):
         return None
-    if commit := run.spec.trigger.pushed_commit:
-        pusher = subject.pushed_by(
-            commit, summary, (each.summary for each in state.runs.within(namespace)), now()
-        )
-        if pusher == "Unknown":
-            return None
-        if pusher:
-            return AdmissionResult("Skipped", "OwnCommit", f"The run {pusher.name} pushed this commit.")
+    if own_event := _own_event(context, run, summary):
+        return None if own_event == "Unknown" else own_event
     try:
         automation = known.parse()
         if automation.spec.memory == "Refresh" and (idle := await remember.nothing_new(context, run)):
@@ -99,6 +96,15 @@ async def _admission_result(context: Context, run: Run, summary: RunSummary) -> 
         if misuse := await context.secrets.misuse(namespace, context.resolve(automation.spec)):
             # Without settings the run takes no follow-up and notifies no channel, so it uses no Secret.
             return AdmissionResult("Failed", "InvalidAutomation", misuse)
+        if run.spec.trigger.is_subject_by_hand:
+            ask = partial(look_up, context, run, context.resolve(automation.spec))
+            if (
+                asked := context.background_tasks(run).ask("subject", automation.metadata.generation, ask)
+            ) is None:
+                return None
+            if isinstance(found := asked.result(), str):
+                return AdmissionResult("Failed", "InvalidInput", found)
+            run = run.but(status=run.status.but(trigger=found))
         others, load = state.slots.others(namespace, summary), state.slots.load(namespace, summary.name)
         admitted = admission.admit(run, summary, automation, others, load, context.install, now())
     except ValidationError as error:
@@ -108,10 +114,25 @@ async def _admission_result(context: Context, run: Run, summary: RunSummary) -> 
     if (admitted.phase, admitted.reason) == ("Skipped", "Full") and state.catch_up.waits_for_any():
         return None
     if run.spec.stop and admitted.phase in ("Preparing", "Queued"):
-        return AdmissionResult(
-            "Stopped", lifecycle.STOPPED.reason, lifecycle.STOPPED.message, admitted.settings
-        )
-    return admitted
+        stopped = lifecycle.STOPPED
+        admitted = AdmissionResult("Stopped", stopped.reason, stopped.message, admitted.settings)
+    return replace(admitted, trigger=run.status.trigger)
+
+
+def _own_event(
+    context: Context, run: Run, summary: RunSummary
+) -> AdmissionResult | Literal["Unknown"] | None:
+    """Skips an event that a run has caused, where the event itself does not show that."""
+    trigger = run.spec.trigger
+    if not (trigger.pushed_commit or trigger.added_labels):
+        return None
+    runs = [each.summary for each in context.state.runs.within(run.metadata.namespace)]
+    if trigger.added_labels and (labeller := subject.labelled_by(trigger.added_labels, summary, runs)):
+        return AdmissionResult("Skipped", "OwnLabel", f"The run {labeller.name} added this label.")
+    pusher = subject.pushed_by(trigger.pushed_commit, summary, runs, now()) if trigger.pushed_commit else None
+    if isinstance(pusher, RunSummary):
+        return AdmissionResult("Skipped", "OwnCommit", f"The run {pusher.name} pushed this commit.")
+    return pusher
 
 
 def _status_for(context: Context, run: Run, admitted: AdmissionResult) -> RunStatus:
@@ -119,7 +140,9 @@ def _status_for(context: Context, run: Run, admitted: AdmissionResult) -> RunSta
     if trigger.scheduled_for:
         context.metrics.lag.observe((moment - trigger.scheduled_for).total_seconds())
     # Whatever a copy of another run brought along counts for nothing.
-    status = RunStatus(late=due.is_late(trigger, moment), settings=admitted.settings)
+    status = RunStatus(
+        late=due.is_late(trigger, moment), settings=admitted.settings, trigger=admitted.trigger
+    )
     status = status.with_turn(stopped=run.status.progress.turn.stopped)
     if admitted.settings:
         gateway = f"{context.install.namespace}/{context.records.service}"

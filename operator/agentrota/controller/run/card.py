@@ -48,9 +48,7 @@ async def step(context: Context, run: Run, now: datetime) -> Result[RunStatus]:
     column = cards.column_for(rule.move_to, status) if rule else None
     if rule is None or column is None or column == status.progress.follow_on.card_column:
         return Result(status)
-    background_tasks = context.state.scratch(
-        Key(RUN, run.metadata.namespace, run.metadata.name)
-    ).background_tasks
+    background_tasks = context.background_tasks(run)
     moved = background_tasks.ask("card", column, partial(_move, context, run, rule, column))
     too_late = status.phase in CLOSED and now - (status.completion_time or now) > _GIVE_UP_AFTER
     if moved is None:

@@ -6,8 +6,9 @@ from functools import partial
 
 from pydantic import ValidationError
 
-from agentrota.api.run import Run, Trigger
+from agentrota.api.run import Run
 from agentrota.api.run_status import RunStatus
+from agentrota.api.run_trigger import Trigger
 from agentrota.controller.context import Context, Result
 from agentrota.rules.automation import chains, due
 

@@ -9,8 +9,8 @@ from agentrota.controller.context import Context
 from agentrota.controller.events import last_warning
 from agentrota.resources import jobs, objects
 from agentrota.rules.run import lifecycle
+from agentrota.rules.run.pod_summaries import JobSummary, PodSummary, summarize_pod
 from agentrota.rules.run.step_table import claim_name, step_of
-from agentrota.rules.run.summaries import JobSummary, PodSummary, summarize_pod
 
 
 class Blocker(NamedTuple):

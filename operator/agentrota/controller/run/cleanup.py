@@ -10,7 +10,7 @@ from agentrota.clients.kube import Kind
 from agentrota.controller.context import Context, Result
 from agentrota.resources import jobs, objects
 from agentrota.rules.run import lifecycle, step_table, turn_inputs
-from agentrota.rules.run.summaries import JobSummary
+from agentrota.rules.run.pod_summaries import JobSummary
 
 
 async def delete_jobs(context: Context, namespace: str, done: Iterable[JobSummary]) -> None:

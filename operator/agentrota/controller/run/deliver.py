@@ -15,8 +15,6 @@ from agentrota.api.run_status import Delivery, RunStatus
 from agentrota.clients.kube import ApiError, SecretError, read_secret
 from agentrota.controller.context import Context, Result, earliest
 from agentrota.controller.records import RecordsError
-from agentrota.controller.runtime.queue import Key
-from agentrota.controller.state import RUN
 from agentrota.integrations.channels import (
     DeliveryFailure,
     Notice,
@@ -25,24 +23,23 @@ from agentrota.integrations.channels import (
     client_for,
     notice_for,
 )
-from agentrota.rules.run import lifecycle, notices, review
+from agentrota.rules.run import lifecycle, notices, proposals, review
 
 
 async def step(context: Context, run: Run, moment: datetime) -> Result[RunStatus]:
     status, settings = run.status, lifecycle.settings_of(run.status)
     if all(each.state != "Pending" for each in status.deliveries):
         return Result(status)
-    # The message says what became of the changes, or of the memory.
+    # The message says what became of the changes, the proposals or the memory.
     unfinished = (
         settings.memory == "Refresh"
         and status.phase == "Succeeded"
         and status.turn > status.progress.follow_on.remembered
     )
-    if status.progress.applying or review.needs_pull_request(status) or unfinished:
+    posting = (output := proposals.next_to_post(status)) and not output.attempts
+    if status.progress.applying or review.needs_pull_request(status) or posting or unfinished:
         return Result(status, has_pending_work=True)
-    background_tasks = context.state.scratch(
-        Key(RUN, run.metadata.namespace, run.metadata.name)
-    ).background_tasks
+    background_tasks = context.background_tasks(run)
     channels = dict(zip(channel_names(settings.delivery), settings.delivery, strict=True))
     deliveries, retry_times = list(status.deliveries), []
     for index, pending in enumerate(deliveries):

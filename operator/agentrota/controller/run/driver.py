@@ -9,7 +9,8 @@ from agentrota.api.phases import WORKING
 from agentrota.api.progress import Ending
 from agentrota.api.run import Run
 from agentrota.api.run_status import RunStatus
-from agentrota.api.steps import REPORT_WAIT_SECONDS, StepReport
+from agentrota.api.step_outcomes import StepReport
+from agentrota.api.steps import REPORT_WAIT_SECONDS
 from agentrota.clients.kube import ApiError, Kind
 from agentrota.controller.context import Context, Result, earliest
 from agentrota.controller.records import RecordsError
@@ -19,8 +20,8 @@ from agentrota.controller.runtime.queue import Key
 from agentrota.controller.state import RUN
 from agentrota.rules.network.isolation import after_check
 from agentrota.rules.run import lifecycle, step_results, step_table
+from agentrota.rules.run.pod_summaries import JobSummary, PodSummary
 from agentrota.rules.run.step_results import StepResult
-from agentrota.rules.run.summaries import JobSummary, PodSummary
 
 _SOON = timedelta(seconds=1)
 _USUAL_START = timedelta(seconds=10)

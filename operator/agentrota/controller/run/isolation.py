@@ -10,8 +10,8 @@ from agentrota.resources import jobs, objects
 from agentrota.rules.network import isolation
 from agentrota.rules.network.access import network_of
 from agentrota.rules.run import lifecycle
+from agentrota.rules.run.pod_summaries import JobSummary
 from agentrota.rules.run.step_table import step_of
-from agentrota.rules.run.summaries import JobSummary
 
 
 async def problem_before(context: Context, run: Run, key: str) -> str | None:

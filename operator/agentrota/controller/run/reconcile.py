@@ -26,6 +26,7 @@ from agentrota.controller.run import (
     image,
     limits,
     migrate,
+    outputs,
     remember,
     replacement,
     restore,
@@ -35,7 +36,7 @@ from agentrota.controller.run import (
 from agentrota.controller.run.write import write
 from agentrota.controller.runtime.queue import Key
 from agentrota.integrations.channels import channel_names
-from agentrota.rules.run import lifecycle, notices, recording, review, turn_inputs
+from agentrota.rules.run import lifecycle, notices, proposals, recording, review, turn_inputs
 from agentrota.rules.run.restore import original_uid
 from agentrota.rules.run.summaries import RunSummary
 
@@ -44,6 +45,8 @@ _FOLLOW_ON_TASKS = (
     remember.step,
     replacement.step,
     follow.step,
+    outputs.post_proposals,
+    outputs.post_commit_status,
     deliver.step,
     card.step,
     chain.step,
@@ -162,6 +165,7 @@ class _RunReconciler:
         """Takes the new status, with what must be stored in the same write."""
         before = self.run.status
         self.update(recording.keep_unrecorded(transition.status, self.time), transition.requeue_after)
+        self.update(proposals.with_automatic_approved(self.stored, self.run.status))
         if self.run.status.phase == "Succeeded" != self.stored.phase:
             await self.merge_memory()
         if settings := self.run.status.settings:
@@ -190,7 +194,7 @@ class _RunReconciler:
 
 
 def _with_bookkeeping(run: Run, has_pending_work: bool) -> RunStatus:
-    """Sets observedGeneration, the run's UID, and whether the run may be pruned."""
+    """Sets observedGeneration, reviewDigest, the run's UID, and whether the run may be pruned."""
     status = run.status
     at_rest = status.phase in CLOSED or status.phase == "Waiting"
     # Whoever waits for their message to be seen must not find the run still closed.
@@ -198,6 +202,8 @@ def _with_bookkeeping(run: Run, has_pending_work: bool) -> RunStatus:
     if not unseen:
         status = status.but(observed_generation=run.metadata.generation)
     undecided = status.progress.applying or (status.changes and status.changes.undecided)
+    undecided = undecided or not proposals.are_final(status)
+    status = status.but(review_digest=proposals.review_digest(status))
     unanswered = len(status.decisions) < len(run.spec.decisions)
     settled = status.phase in CLOSED and not (has_pending_work or undecided or unanswered or unseen)
     return status.with_progress(uid=run.metadata.uid, settled=settled)

@@ -5,14 +5,15 @@ from datetime import datetime
 from agentrota.api.run import Run
 from agentrota.api.run_status import RunStatus
 from agentrota.controller.context import Context, Result
-from agentrota.rules.run import earlier_runs
+from agentrota.rules.run import earlier_runs, proposals
 from agentrota.rules.run.summaries import RunSummary
 
 
 async def step(context: Context, run: Run, now: datetime) -> Result[RunStatus]:
     stored = run.status
     run = run.but(status=earlier_runs.noting_rejections(run))
-    if run.status.changes and run.status.changes.undecided and earlier_runs.is_at_rest(run):
+    undecided = (run.status.changes and run.status.changes.undecided) or proposals.awaiting(run.status)
+    if undecided and earlier_runs.is_at_rest(run):
         own, others = same_work(context, run)
         run = run.but(status=earlier_runs.after_replacement(run, own, others, now))
         if earlier_runs.may_repeat_a_rejection(run):

@@ -11,7 +11,7 @@ from agentrota.clients.kube import Kind
 from agentrota.controller.context import Context, merge_patch
 from agentrota.controller.runtime.queue import Key
 from agentrota.controller.state import RUN
-from agentrota.rules.run import restore
+from agentrota.rules.run import decisions, restore
 
 log = structlog.get_logger()
 
@@ -71,7 +71,9 @@ def _marks(context: Context, run: Run, stored: RunStatus) -> Json:
     if owners != metadata.owner_references:
         marks["ownerReferences"] = owners
     # A restore finds the records by this UID. Setting it no earlier than needed spares a burst one write.
-    awaits_someone = run.status.phase == "Waiting" or (run.status.changes and run.status.changes.digest)
+    awaits_someone = (
+        run.status.phase == "Waiting" or decisions.digest_of(run.status) or run.status.attachments
+    )
     if marks or annotations != metadata.annotations or awaits_someone:
         annotations = {names.RUN_UID: metadata.uid} | annotations
     # A copy keeps the original's UID until its own status is stored.
@@ -102,6 +104,12 @@ def _report(context: Context, run: Run, before: RunStatus) -> None:
     if changes and status.progress.follow_on.warned and not before.progress.follow_on.warned:
         said = f"The changes expire within a day. Review them: agentrota diff {run.metadata.name}"
         context.events.post("AutomationRun", run.metadata, "ExpiresSoon", said, warning=True)
+    earlier = {each.name: each.state for each in before.outputs or ()}
+    for output in status.outputs or ():
+        if output.state in ("Posted", "Failed") and output.state != earlier.get(output.name):
+            reason, failed = f"Output{output.state}", output.state == "Failed"
+            said = f"{output.name}: {output.message if failed else output.url}"
+            context.events.post("AutomationRun", run.metadata, reason, said, warning=failed)
     if (status.phase, status.reason) != (before.phase, before.reason):
         _report_phase(context, run)
 

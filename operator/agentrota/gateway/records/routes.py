@@ -12,6 +12,7 @@ from agentrota.actions.records import damage_report
 from agentrota.api import names, steps
 from agentrota.api.base import Json
 from agentrota.api.cache import CacheReport, SnapshotList
+from agentrota.api.step_outcomes import Outcome, StepReport, Usage
 from agentrota.clients.records import Damaged, Place, Spend, Store, parse, spend_of
 from agentrota.clients.records.traffic import traffic_of
 from agentrota.gateway.context import GatewayContext
@@ -21,7 +22,7 @@ from agentrota.gateway.records.service_logs import add_service_log_route
 from agentrota.gateway.records.snapshots import snapshot_store
 from agentrota.gateway.web import answer, new_app
 
-OUTCOME: TypeAdapter[steps.Outcome] = TypeAdapter(steps.Outcome)
+OUTCOME: TypeAdapter[Outcome] = TypeAdapter(Outcome)
 # Beside a checkout's records.
 CACHE_REPORT = "cache-report"
 
@@ -38,7 +39,7 @@ def step_key(key: str) -> str:
     return key
 
 
-async def outcome_of(store: Store, place: Place, key: str) -> steps.Outcome | None:
+async def outcome_of(store: Store, place: Place, key: str) -> Outcome | None:
     content = await store.read(place, key, "outcome")
     return None if content is None else parse(OUTCOME.validate_python, content, place.path(key, "outcome"))
 
@@ -70,7 +71,7 @@ def _span(byte_range: str, size: int) -> range | None:
     return (asked and range(int(asked[1]), min(int(asked[2] or size) + 1, size))) or None
 
 
-async def _report(store: Store, place: Place, key: str) -> steps.StepReport:
+async def _report(store: Store, place: Place, key: str) -> StepReport:
     # The outcome is written last and read first, so a report that has one has all the rest.
     outcome = await outcome_of(store, place, key)
     claimant, changes, spend, traffic, cache = await asyncio.gather(
@@ -80,7 +81,7 @@ async def _report(store: Store, place: Place, key: str) -> steps.StepReport:
         traffic_of(store, place),
         store.get(place.path(key, CACHE_REPORT)),
     )
-    return steps.StepReport(
+    return StepReport(
         claimed=claimant is not None,
         outcome=outcome,
         changes_digest=changes.digest if changes else None,
@@ -98,9 +99,9 @@ async def _outcome_soon(context: GatewayContext, place: Place, key: str) -> None
             await asyncio.wait_for(uploaded.wait(), steps.REPORT_WAIT_SECONDS)
 
 
-def _usage(spend: Spend, key: str) -> steps.Usage:
+def _usage(spend: Spend, key: str) -> Usage:
     cost = None if spend.unpriced and not spend.cost_usd else spend.cost_usd
-    return steps.Usage(cost_usd=cost, tokens=spend.tokens, over_budget=key in spend.refused)
+    return Usage(cost_usd=cost, tokens=spend.tokens, over_budget=key in spend.refused)
 
 
 def records_app(context: GatewayContext) -> FastAPI:

@@ -6,10 +6,19 @@ from functools import partial
 from fastapi import HTTPException
 
 from agentrota import prompt
-from agentrota.api import formats, names, steps
+from agentrota.api import formats, names
+from agentrota.api.assignments import (
+    ApplyAssignment,
+    CheckoutAssignment,
+    ChecksAssignment,
+    CommandToRun,
+    TurnAssignment,
+)
 from agentrota.api.automation import AutomationSpec
 from agentrota.api.base import Model, duration
+from agentrota.api.remote import Base, Remote
 from agentrota.api.run import Decision, Run
+from agentrota.api.step_outcomes import CheckoutOutcome
 from agentrota.api.text import clip
 from agentrota.clients import kube
 from agentrota.gateway import secrets
@@ -22,9 +31,10 @@ from agentrota.gateway.steps.identity import CallingStep
 from agentrota.gateway.steps.proxy_access import proxy_access
 from agentrota.integrations.agents import providers
 from agentrota.rules.automation import memory
-from agentrota.rules.run import check_results, recording, review_text, step_table
+from agentrota.rules.run import check_results, proposals, recording, review_text, run_inputs, step_table
 from agentrota.rules.run.settings import is_about, target_branch
 from agentrota.rules.run.subject import subject_repository
+from agentrota.rules.run.variables import variables_of
 
 _MAX_RESULT_BYTES = 60_000
 
@@ -38,27 +48,29 @@ async def assignment_for(
         raise HTTPException(422, str(error)) from None
 
 
-async def _bases(context: GatewayContext, caller: CallingStep, checkout: str | None) -> list[steps.Base]:
+async def _bases(context: GatewayContext, caller: CallingStep, checkout: str | None) -> list[Base]:
     if checkout is None:
         return []
     outcome = await outcome_of(context.store, caller.place, checkout)
-    if not isinstance(outcome, steps.CheckoutOutcome):
+    if not isinstance(outcome, CheckoutOutcome):
         raise HTTPException(422, f"The record store has lost this run's {checkout}. Start another run.")
     return outcome.bases
 
 
 async def _remotes(
-    context: GatewayContext, caller: CallingStep, run: Run, settings: AutomationSpec, bases: list[steps.Base]
-) -> list[steps.Remote]:
+    context: GatewayContext, caller: CallingStep, run: Run, settings: AutomationSpec, bases: list[Base]
+) -> list[Remote]:
     assert caller.step.git_credential, "Only a step with a git credential is told its remotes."
-    trigger, remotes = run.spec.trigger, []
+    trigger, remotes = run.trigger, []
+    is_merge_request = "!" in (trigger.subject or "")
     for repository in settings.repositories:
-        remote = steps.Remote(
+        remote = Remote(
             name=repository.folder,
             url=repository.url,
             branch=target_branch(trigger, repository),
             pull_request=trigger.pull_request if is_about(trigger, repository) else None,
-            forge=repository.forge,
+            forge=repository.forge
+            or ("GitLab" if is_merge_request and is_about(trigger, repository) else None),
             api_url=repository.api_url,
             submodules=repository.submodules,
             lfs=repository.lfs,
@@ -92,7 +104,7 @@ async def _checkout(
     )
     if caller.step is step_table.FRESH_CHECKOUT and changes:
         restored = changes.checkout
-    return steps.CheckoutAssignment(
+    return CheckoutAssignment(
         branch=_branch(run),
         repositories=await _remotes(context, caller, run, settings, await _bases(context, caller, restored)),
         setup=settings.session.setup,
@@ -114,12 +126,16 @@ async def _turn(context: GatewayContext, caller: CallingStep, run: Run, settings
         for server in agent.mcp_servers:
             await secrets.tool_token(context, namespace, server)
     told, earlier = await _prompts(context, caller, run, settings), recording.earlier_changes(status)
-    return steps.TurnAssignment(
+    rights = proposals.rights(run)
+    return TurnAssignment(
         turn=status.turn,
         attempt=progress.turn.attempt,
         prompt=told.new,
         full_prompt=told.full,
-        instructions=prompt.instructions(settings),
+        instructions=prompt.instructions(settings, rights.kinds),
+        variables=variables_of(run),
+        outputs=rights,
+        attachments=status.attachments or [],
         agent=agent.type,
         model=agent.model,
         provider=agent.provider,
@@ -158,9 +174,9 @@ async def _checks(context: GatewayContext, caller: CallingStep, run: Run, settin
     session, changes = settings.session, run.status.changes if caller.step is step_table.CHECKS else None
     listed = [(each.name, each.run, each.timeout) for each in settings.verify.checks]
     checkout = changes.checkout if changes else run.status.progress.worktree.base
-    return steps.ChecksAssignment(
+    return ChecksAssignment(
         commands=[
-            steps.CommandToRun(
+            CommandToRun(
                 name=name, run=script, timeout_seconds=duration(limit or session.timeout).total_seconds()
             )
             for name, script, limit in (
@@ -174,6 +190,7 @@ async def _checks(context: GatewayContext, caller: CallingStep, run: Run, settin
         made_on=(changes and changes.made_on) or [],
         restore="Restore" if changes else None,
         after_setup=bool(session.setup),
+        variables=variables_of(run),
         probe_port=context.install.ports.records,
         require_isolation=context.install.require_network_isolation,
         outbound=context.install.outbound.but(proxy_url=None),
@@ -196,7 +213,7 @@ async def _prompts(
                     other := formats.read_run(each), since
                 ):
                     news.append(other.but(status=other.status.but(settings=None)))
-    about = (each.folder for each in settings.repositories if is_about(run.spec.trigger, each))
+    about = (each.folder for each in settings.repositories if is_about(run.trigger, each))
     return prompt.prompts(
         run,
         settings,
@@ -204,6 +221,7 @@ async def _prompts(
         notes=memory.notes(kept),
         news=news,
         review=await _review(context, caller, run),
+        input_values=run_inputs.values(settings.inputs, run.spec.inputs),
     )
 
 
@@ -219,7 +237,7 @@ async def _review(context: GatewayContext, caller: CallingStep, run: Run) -> pro
 
 
 async def _apply(context: GatewayContext, caller: CallingStep, run: Run, settings: AutomationSpec) -> Model:
-    changes, progress, trigger = run.status.changes, run.status.progress, run.spec.trigger
+    changes, progress, trigger = run.status.changes, run.status.progress, run.trigger
     if not (changes and changes.digest and (changes.step or progress.apply.removes_branches)):
         raise HTTPException(422, "This run has no recorded changes to apply.")
     decision = None if progress.apply.decision is None else run.spec.decisions[progress.apply.decision]
@@ -227,7 +245,7 @@ async def _apply(context: GatewayContext, caller: CallingStep, run: Run, setting
     first_pod = await context.store.create(
         caller.place.path(caller.key, "first-pod"), caller.pod_uid.encode()
     )
-    about_something = trigger.type in ("Card", "Event")
+    about_something = trigger.type in ("Card", "Event") or trigger.is_subject_by_hand
     namespace, policy, persons = (
         caller.place.namespace,
         settings.changes,
@@ -237,7 +255,7 @@ async def _apply(context: GatewayContext, caller: CallingStep, run: Run, setting
     may_have_pushed = first_pod != caller.pod_uid.encode() or progress.apply.unconfirmed is not None
     if persons and not (may_have_pushed or progress.apply.removes_branches or (decision and decision.branch)):
         await subject.open_pull(context, namespace, persons, remotes[settings.repositories.index(persons)])
-    return steps.ApplyAssignment(
+    return ApplyAssignment(
         identity=f"{caller.place.uid}/{names.apply_key(progress.apply.unconfirmed or progress.apply.number)}",
         repeated=first_pod != caller.pod_uid.encode(),
         confirm_only=progress.apply.unconfirmed is not None,
@@ -247,8 +265,8 @@ async def _apply(context: GatewayContext, caller: CallingStep, run: Run, setting
         branch=_branch(run),
         repositories=remotes,
         diff=changes.step or "",
-        # The pod holds the record to this, so it applies nothing but what the person saw.
-        digest=decision.digest if decision else changes.digest,
+        # The pod holds the record to this. It is the one that the decision covers, as no turn is running.
+        digest=changes.digest,
         files=decision.files if decision else None,
         decided=changes.files or [],
         target_branch=decision.branch if decision else None,

@@ -11,7 +11,7 @@ from agentrota.api import names
 from agentrota.api.automation import AutomationSpec
 from agentrota.api.cache import CacheAssignment, CacheReport
 from agentrota.api.run import Run
-from agentrota.api.steps import CheckoutOutcome
+from agentrota.api.step_outcomes import CheckoutOutcome
 from agentrota.clients.kube import Kind
 from agentrota.gateway.context import GatewayContext
 from agentrota.gateway.proxy.urls.tickets import Ticket, read_ticket

@@ -1,7 +1,7 @@
 """The part of an assignment that lets setup or the agent use the gateway as its proxy."""
 
+from agentrota.api.assignments import ProxyAccess
 from agentrota.api.network import Network
-from agentrota.api.steps import ProxyAccess
 from agentrota.gateway.context import GatewayContext
 from agentrota.gateway.proxy.urls.tickets import Ticket
 from agentrota.gateway.steps.identity import CallingStep

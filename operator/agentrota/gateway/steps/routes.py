@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from agentrota.api import steps
 from agentrota.api.automation import AutomationSpec
 from agentrota.api.base import explain
+from agentrota.api.step_outcomes import TurnOutcome
 from agentrota.clients.records import Conflict, Store
 from agentrota.gateway.context import GatewayContext
 from agentrota.gateway.proxy.model import ModelProxy
@@ -138,7 +139,7 @@ async def _valid_outcome(
         raise HTTPException(422, f"This is no outcome: {explain(error)}") from None
     if outcome.step != caller.step.outcome:
         raise HTTPException(422, f"The step {caller.key} cannot have the outcome of a {outcome.step} step.")
-    counts_files = isinstance(outcome, steps.TurnOutcome) and outcome.file_count
+    counts_files = isinstance(outcome, TurnOutcome) and outcome.file_count
     if counts_files and not await store.find(caller.place, caller.key, "changes"):
         raise HTTPException(422, "An outcome that counts changed files needs the changes record first.")
     yield body

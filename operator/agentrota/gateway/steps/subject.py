@@ -3,7 +3,7 @@
 from fastapi import HTTPException
 
 from agentrota.api.automation import Repository
-from agentrota.api.steps import Remote
+from agentrota.api.remote import Remote
 from agentrota.gateway import secrets
 from agentrota.gateway.context import GatewayContext
 from agentrota.gateway.web import later

@@ -7,7 +7,7 @@ from email.message import Message
 
 from fastapi import HTTPException
 
-from agentrota.api.run import MAX_TRIGGER_DATA_BYTES
+from agentrota.api.run_trigger import MAX_TRIGGER_DATA_BYTES
 from agentrota.gateway.web import KIB, MIB
 
 MAX_BODY_BYTES = MIB

@@ -17,7 +17,7 @@ from limits.strategies import MovingWindowRateLimiter
 
 from agentrota.api import names
 from agentrota.api.base import Json
-from agentrota.api.run import Trigger
+from agentrota.api.run_trigger import Trigger
 from agentrota.api.triggers import WebhookTrigger
 from agentrota.clients import kube
 from agentrota.clients.single_flight import SingleFlight

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from agentrota.api import names
 from agentrota.api.base import Json, Metadata
-from agentrota.api.run import Trigger, new_run
+from agentrota.api.run import new_run
+from agentrota.api.run_trigger import Trigger
 from agentrota.clients import kube
 from agentrota.rules.run.summaries import summarize_run
 

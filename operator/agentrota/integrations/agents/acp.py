@@ -19,8 +19,9 @@ _VERSION = 1
 _METHOD_NOT_FOUND, _AUTHENTICATION_REQUIRED = -32601, -32000
 _STATE_FOLDER = "acp"
 _TOOLS_AS_COMMANDS = (
-    "You have no tools named ask_user and skip_message. Run the shell commands "
-    "`agentrota-session ask TEXT` and `agentrota-session skip TEXT` in their place."
+    "The tools that are named above are shell commands for you: `agentrota-session ask TEXT`, `skip TEXT`, "
+    "`describe TITLE BODY`, `attach FILE`, `comment TEXT`, `review SUMMARY --line FILE:LINE TEXT`, "
+    "`issue TITLE BODY` and `labels LABEL...`, each after agentrota-session."
 )
 
 

@@ -12,9 +12,10 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
+from agentrota.api.assignments import TurnAssignment
 from agentrota.api.base import Json, Model
 from agentrota.api.run_status import Tokens
-from agentrota.api.steps import Entry, TurnAssignment
+from agentrota.api.steps import Entry
 
 # The variable that holds the pod's token, which the gateway accepts in place of an API key.
 TOKEN = "AGENTROTA_TOKEN"
@@ -52,7 +53,7 @@ class Environment:
     gateway: str
     instructions: str
     session_tools_url: str
-    """The address of the MCP server that has ask_user and skip_message."""
+    """The address of the MCP server that has our own tools, such as ask_user."""
     variables: Mapping[str, str] = field(repr=False)
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from agentrota.api.steps import TurnAssignment
+from agentrota.api.assignments import TurnAssignment
 from agentrota.integrations.agents.base import AgentResult
 from agentrota.integrations.agents.providers import CLOUDS
 

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from agentrota.api.base import duration_text
-from agentrota.api.steps import TurnOutcome
+from agentrota.api.step_outcomes import TurnOutcome
 from agentrota.integrations.agents.base import AgentResult, ToolRequest
 
 VOLUME_FULL = "The run's volume is full. Raise spec.session.volume.size."

@@ -44,6 +44,12 @@ def uses_gateway_identity(agent: Agent) -> bool:
     return agent.provider in CLOUDS and agent.secret_ref is None
 
 
+def aws_url(service: str, region: str) -> str:
+    """China and the European Sovereign Cloud have domains of their own."""
+    domain = {"cn": "amazonaws.com.cn", "eusc": "amazonaws.eu"}.get(region.partition("-")[0], "amazonaws.com")
+    return f"https://{service}.{region}.{domain}"
+
+
 def default_base_url(agent: Agent) -> str | None:
     """None for Azure, where each customer has an address, and for an agent without a provider."""
     match provider_of(agent), agent.region:
@@ -52,7 +58,7 @@ def default_base_url(agent: Agent) -> str | None:
         case "OpenAI", _:
             return "https://api.openai.com"
         case "Bedrock", str(region) if _AWS_REGION.fullmatch(region):
-            return f"https://bedrock-runtime.{region}.amazonaws.com"
+            return aws_url("bedrock-runtime", region)
         case "Vertex", "global":
             return "https://aiplatform.googleapis.com"
         case "Vertex", "us" | "eu":

@@ -4,17 +4,21 @@ import re
 from dataclasses import dataclass, field
 from datetime import UTC
 from typing import Literal
+from urllib.parse import quote
 from zoneinfo import ZoneInfo
 
 from agentrota.api.base import Json
 from agentrota.api.phases import REVIEWABLE
 from agentrota.api.run import Run
-from agentrota.rules.run import check_results, review_text
+from agentrota.api.text import counted
+from agentrota.rules.run import check_results, decisions, proposal_text, proposals, review_text
 
 NoticeKind = Literal["Result", "Failure", "Question", "Review", "Expiry", "Attention"]
 
 _WARNINGS = 4
-_PLAIN_URL = re.compile(r"https?://[-\w.:/%~+\[\]]{1,300}", re.ASCII)
+_LINKS = 3
+_LABEL = re.compile(r"[^\w .-]")
+_PLAIN_URL = re.compile(r"https?://[-\w.:/%~+#\[\]]{1,300}", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -38,9 +42,10 @@ def notice_for(kind: NoticeKind, run: Run, text: str | None = None, link: str | 
     status = run.status
     target = f"{run.metadata.name} -n {run.metadata.namespace}"
     about = run.spec.automation_ref.name
-    if run.spec.trigger.subject:
-        about += f" ({_line(run.spec.trigger.subject)})"
-    changes = _changes(run, target)
+    if run.trigger.subject:
+        about += f" ({_line(run.trigger.subject)})"
+    changes = [*_changes(run, target), *_outputs(run, target)]
+    waiting = "changes" if status.changes and status.changes.awaits_person else "proposals"
     match kind:
         case "Result":
             heading, actions = f"{about} finished", [*changes, f'Follow up: agentrota say {target} "TEXT"']
@@ -53,16 +58,21 @@ def notice_for(kind: NoticeKind, run: Run, text: str | None = None, link: str | 
             heading, text = f"{about} has a question", text or status.question
             actions = [f'Answer: agentrota say {target} "TEXT"']
         case "Review":
-            heading, actions = f"{about} has changes to review", changes
+            heading, actions = f"{about} has {waiting} to review", changes
         case "Expiry":
-            heading, actions = f"{about} has changes that expire soon", changes
+            heading, actions = f"{about} has {waiting} that expire soon", changes
         case "Attention":
             heading = f"{about} has a pull request that needs a person"
             actions = [*changes, f'Follow up: agentrota say {target} "TEXT"']
     pulls = (status.changes and status.changes.pull_requests) or []
     links = [("Pull request", each.url) for each in pulls if each.state == "Open"][:3]
+    posted = [each for each in status.outputs or () if each.url and each.kind != "labels"]
+    links += [(each.kind.capitalize(), each.url or "") for each in posted[-_LINKS:]]
     if link:
-        reviewable = kind != "Question" and status.changes and status.changes.awaits_person
+        files = (status.attachments or [])[:_LINKS]
+        # The name is the agent's text, and a link's label is not escaped in every channel.
+        links += [(_LABEL.sub("_", each.name)[:60], f"{link}/files/{quote(each.name)}") for each in files]
+        reviewable = kind != "Question" and decisions.awaits_person(status)
         links.append(
             ("Review in the console", f"{link}/review") if reviewable else ("Open in the console", link)
         )
@@ -84,9 +94,13 @@ def _facts(run: Run) -> Json:
         "namespace": run.metadata.namespace,
         "automation": run.spec.automation_ref.name,
         "run": run.metadata.name,
-        "subject": run.spec.trigger.subject,
+        "subject": run.trigger.subject,
         "phase": status.phase,
         "reason": status.reason,
+        "outputs": [
+            {"name": each.name, "state": each.state, "url": each.url} for each in status.outputs or ()
+        ],
+        "attachments": [{"name": each.name, "size": each.size} for each in status.attachments or ()],
         "changes": changes
         and {
             "state": changes.state,
@@ -125,6 +139,16 @@ def _changes(run: Run, target: str) -> list[str]:
         lines.append(f"Discard: agentrota discard {target}")
     elif changes.state == "Discarded" and changes.message:
         lines.append(_line(changes.message))
+    return lines
+
+
+def _outputs(run: Run, target: str) -> list[str]:
+    status = run.status
+    lines = [_line(each) for each in proposal_text.problems(run)[:_WARNINGS]]
+    if waiting := proposals.awaiting(status):
+        lines.append(f"It proposes {proposal_text.listing(waiting)}. Review: agentrota diff {target}")
+    if status.attachments:
+        lines.append(f"It attached {counted(len(status.attachments), 'file')}: agentrota download {target}")
     return lines
 
 

@@ -24,3 +24,13 @@ class HmacSignature:
     def verify(self, proof: str, body: bytes, secret: str) -> bool:
         expected = self.prefix + hmac.digest(secret.encode(), body, "sha256").hex()
         return hmac.compare_digest(expected.encode(), proof.lower().encode())
+
+
+@dataclass(frozen=True)
+class SharedToken:
+    """The header has the secret itself."""
+
+    header: str
+
+    def verify(self, proof: str, body: bytes, secret: str) -> bool:
+        return hmac.compare_digest(secret.encode(), proof.encode())

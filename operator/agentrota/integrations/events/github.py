@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
-from urllib.parse import parse_qs
 
 from agentrota.api import names
 from agentrota.api.triggers import EventType
+from agentrota.integrations.events import github_like
 from agentrota.integrations.events.authentication import HmacSignature
-from agentrota.integrations.events.event import Event, SignedDelivery, Source
+from agentrota.integrations.events.event import DeliveryError, Event, SignedDelivery, Source
+from agentrota.integrations.events.marks import has_trailer
 from agentrota.integrations.events.payload import Payload, fingerprint
 
 _PULL_REQUEST: dict[str, EventType] = {
@@ -46,9 +47,12 @@ _INSIDERS = ("OWNER", "MEMBER", "COLLABORATOR")
 
 
 def _read(headers: Mapping[str, str], body: bytes, now: datetime) -> SignedDelivery:
-    # Told by the body, since curl labels JSON as a form unless it is told otherwise.
-    form = parse_qs(body.decode(errors="replace")) if body.startswith(b"payload=") else {}
-    payload = Payload.parse(form.get("payload", [body])[0])
+    # Gitea sends GitHub's headers too, but its events differ.
+    if "x-gitea-event" in headers:
+        raise DeliveryError(
+            "This is from Gitea or Forgejo. Send it to /events/NAMESPACE/gitea, and use gitea.* types."
+        )
+    payload = Payload.parse_json_or_form(body)
     name = headers.get("x-github-event", "").strip().lower()
     # No header is signed, so the body must bear out the event's name, and only the body tells it from others.
     event = _event(name, payload) if all(payload[part] for part in _PARTS.get(name, ())) else None
@@ -60,25 +64,22 @@ def _read(headers: Mapping[str, str], body: bytes, now: datetime) -> SignedDeliv
 def _event(name: str, payload: Payload) -> Event | None:
     match name, payload.text("action"):
         case "pull_request", "closed" if payload["pull_request.merged"]:
-            return _pull_request("github.pull_request.merged", payload)
+            return github_like.pull_request("github.pull_request.merged", payload)
         case "pull_request", action if action in _PULL_REQUEST:
-            return _pull_request(_PULL_REQUEST[action], payload)
+            return github_like.pull_request(_PULL_REQUEST[action], payload)
         case "pull_request_review", "submitted" if payload.text("review.state").lower() == "approved":
-            event = _pull_request("github.review.approved", payload)
+            event = github_like.pull_request("github.review.approved", payload)
             return replace(event, details={"review": payload.text("review.body"), **event.details})
         case "issues", "opened":
-            return _about("github.issue.opened", payload, payload["issue"])
+            return github_like.issue("github.issue.opened", payload)
         case "issues", "labeled":
-            # Only the label that was just added counts, or each later one would start the work again.
-            event, label = (
-                _about("github.issue.labeled", payload, payload["issue"]),
-                payload.text("label.name"),
-            )
-            return replace(event, labels=(label,), details={"label": label, **event.details})
+            return github_like.issue("github.issue.labeled", payload).with_labels(payload.text("label.name"))
         case "issue_comment", "created":
-            return _comment(payload, _issue_or_pull_request(payload))
+            return github_like.with_comment(payload, _issue_or_pull_request(payload))
         case "pull_request_review_comment", "created":
-            return _comment(payload, _pull_request("github.comment.created", payload))
+            return github_like.with_comment(
+                payload, github_like.pull_request("github.comment.created", payload)
+            )
         case "workflow_run", "completed":
             return _ci(payload, payload[name])
         # Actions also reports each of its suites as a workflow run, which says more.
@@ -96,7 +97,7 @@ def _with_access(event: Event, payload: Payload, authored: Payload) -> Event:
     )
     owner = event.actor.lower() == payload.text("repository.owner.login").lower()
     if payload["repository.private"] or owner or pushed or event.type == "github.pull_request.merged":
-        return event
+        return replace(event, writer=owner or None)
     if event.actor == authored.text("user.login"):
         # This hides an organisation's private members, and includes those who may only read.
         likely = authored.text("author_association") in _INSIDERS
@@ -107,66 +108,14 @@ def _with_access(event: Event, payload: Payload, authored: Payload) -> Event:
     return replace(event, stranger=why, stranger_guessed=True)
 
 
-def _about(kind: EventType, payload: Payload, item: Payload) -> Event:
-    repository = payload.text("repository.full_name")
-    return Event(
-        type=kind,
-        subject=f"{repository}#{item.text('number')}",
-        title=item.text("title"),
-        url=item.text("html_url"),
-        actor=payload.text("sender.login"),
-        repository=repository,
-        labels=item.names("labels"),
-        draft=bool(item["draft"]),
-        ours=_marked(item.text("body")),
-        details={
-            "repository": repository,
-            "number": item.number("number"),
-            "author": item.text("user.login"),
-            "labels": item.names("labels"),
-            "body": item.text("body"),
-        },
-    )
-
-
-def _pull_request(kind: EventType, payload: Payload) -> Event:
-    pull = payload["pull_request"]
-    event = _about(kind, payload, pull)
-    base, head = pull.text("base.ref"), pull.text("head.ref")
-    # A fork that was deleted has no repository.
-    fork = pull.text("head.repo.full_name").lower() != event.repository.lower()
-    return replace(
-        event,
-        pull_request=pull.number("number"),
-        base_branch=base,
-        pushed_commit=pull.text("head.sha") if kind == "github.pull_request.updated" else "",
-        fork=fork,
-        # With another branchPrefix, only the mark in its body tells.
-        ours=head.startswith(names.BRANCH_PREFIX) or (event.ours and not fork),
-        details={"base": base, "head": head, "commit": pull.text("head.sha"), **event.details},
-    )
-
-
 def _issue_or_pull_request(payload: Payload) -> Event:
     issue = payload["issue"]
-    event = _about("github.comment.created", payload, issue)
+    event = github_like.about("github.comment.created", payload, issue)
     if not issue["pull_request"]:
         return event
     # This payload does not say where the head lives. Someone without access can only have used a fork.
     fork = issue.text("author_association") not in _INSIDERS
     return replace(event, pull_request=issue.number("number"), fork=fork, fork_guessed=True)
-
-
-def _comment(payload: Payload, event: Event) -> Event:
-    comment = payload["comment"]
-    said = {"comment": comment.text("body"), "path": comment.text("path"), "line": comment.number("line")}
-    return replace(
-        event,
-        url=comment.text("html_url"),
-        ours=event.ours or _marked(comment.text("body")),
-        bot_comment=payload.text("sender.type") == "Bot",
-        details={**said, **event.details},
-    )
 
 
 def _ci(payload: Payload, run: Payload) -> Event | None:
@@ -194,7 +143,7 @@ def _ci(payload: Payload, run: Payload) -> Event | None:
         pull_request=pull.number("number"),
         base_branch=pull.text("base.ref"),
         fork=head.lower() != repository.lower(),
-        ours=branch.startswith(names.BRANCH_PREFIX) or _marked(run.text("head_commit.message")),
+        ours=branch.startswith(names.BRANCH_PREFIX) or has_trailer(run.text("head_commit.message")),
         details={
             "repository": repository,
             "workflow": name,
@@ -206,12 +155,6 @@ def _ci(payload: Payload, run: Payload) -> Event | None:
             "message": run.text("head_commit.message"),
         },
     )
-
-
-def _marked(text: str) -> bool:
-    """Whether a line is our trailer, bare or as an HTML comment. A quotation of it does not count."""
-    lines = (line.strip().removeprefix("<!--").lstrip() for line in text.splitlines())
-    return any(line.startswith(f"{names.AUTOMATION_TRAILER}:") for line in lines)
 
 
 GITHUB = Source("github", HmacSignature("x-hub-signature-256", prefix="sha256="), _read)

@@ -7,6 +7,7 @@ import hashlib
 import json
 from dataclasses import dataclass
 from datetime import datetime
+from urllib.parse import parse_qs
 
 from agentrota.integrations.events.event import DeliveryError
 
@@ -24,6 +25,12 @@ class Payload:
         if not isinstance(value, dict):
             raise DeliveryError("The body is not a JSON object.")
         return cls(value)
+
+    @classmethod
+    def parse_json_or_form(cls, body: bytes) -> "Payload":
+        # Told by the body, since curl labels JSON as a form unless it is told otherwise.
+        form = parse_qs(body.decode(errors="replace")) if body.startswith(b"payload=") else {}
+        return cls.parse(form.get("payload", [body])[0])
 
     def __getitem__(self, path: str) -> "Payload":
         value = self.value

@@ -4,6 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import ClassVar, Self
 from urllib.parse import urlencode
 
@@ -11,12 +12,13 @@ import httpx
 
 from agentrota.api.automation import Forge
 from agentrota.api.base import Json
-from agentrota.api.steps import Remote
+from agentrota.api.outputs import CommitStatus, LineComment
+from agentrota.api.remote import Remote
 from agentrota.integrations.events.payload import Payload
 from agentrota.integrations.forges import rest
 from agentrota.integrations.forges.address import Address
 from agentrota.integrations.forges.errors import ForgeError
-from agentrota.integrations.forges.models import ChangeRequest, CIJob, Pull, ReviewComment
+from agentrota.integrations.forges.models import ChangeRequest, CIJob, ForgePost, Pull, ReviewComment, Subject
 
 MAX_PAGES = 200
 MAX_LOG_BYTES = 6000
@@ -68,7 +70,7 @@ class ForgeClient(ABC):
         token = ((remote.credential and remote.credential.password) or "").strip()
         if not token:
             raise ForgeError(
-                f'Repository "{remote.name}": a pull request needs a token for the API. '
+                f'Repository "{remote.name}": this needs a token for the API. '
                 "Put one in the key password of the Secret in the repository's secretRef."
             )
         address = Address.parse(remote.url)
@@ -81,8 +83,8 @@ class ForgeClient(ABC):
     async def get_pull(self, number: int) -> Pull: ...
 
     @abstractmethod
-    def open_pulls(self, base: str) -> AsyncIterator[Pull]:
-        """The open pull requests into the branch `base`, newest first."""
+    def open_pulls(self, base: str | None = None) -> AsyncIterator[Pull]:
+        """The open pull requests, newest first. With `base`, only those into that branch."""
 
     @abstractmethod
     async def create_pull(
@@ -98,7 +100,7 @@ class ForgeClient(ABC):
         return f"{next(marks, '')} {title}".lstrip()
 
     @abstractmethod
-    async def add_labels(self, number: int, labels: Sequence[str]) -> list[str]:
+    async def add_labels(self, subject: Subject, labels: Sequence[str]) -> list[str]:
         """Returns all the labels that it has afterwards. A forge may pass over one that it does not know."""
 
     @abstractmethod
@@ -124,7 +126,47 @@ class ForgeClient(ABC):
     async def has_conflict(self, pull: Pull) -> bool:
         return pull.may_conflict
 
+    # Issues, comments, reviews and commit statuses.
+
+    @abstractmethod
+    async def get_issue(self, subject: Subject) -> ForgePost:
+        """Also for a pull request, which GitHub and Gitea find by its number alone."""
+
+    @abstractmethod
+    def issues(self, *, changed_since: datetime | None = None) -> AsyncIterator[ForgePost]:
+        """The open issues. With a time, all that have changed since, whether open or closed."""
+
+    @abstractmethod
+    async def create_issue(self, title: str, body: str, labels: Sequence[str]) -> ForgePost: ...
+
+    @abstractmethod
+    def comments(self, subject: Subject) -> AsyncIterator[ForgePost]:
+        """Oldest first."""
+
+    @abstractmethod
+    async def write_comment(
+        self, subject: Subject, body: str, replace: ForgePost | None = None
+    ) -> ForgePost: ...
+
+    @abstractmethod
+    def reviews(self, number: int) -> AsyncIterator[ForgePost]:
+        """The summaries of a pull request's reviews."""
+
+    @abstractmethod
+    async def create_review(
+        self, number: int, commit: str, body: str, comments: Sequence[LineComment]
+    ) -> ForgePost:
+        """It neither approves nor asks for changes. If it fails, it can be repeated with no comment twice."""
+
+    @abstractmethod
+    async def set_commit_status(self, number: int, name: str, status: CommitStatus, link: str | None) -> None:
+        """`number` is that of the pull request that has the commit."""
+
     # People.
+
+    @abstractmethod
+    async def is_own(self, post: ForgePost) -> bool:
+        """Whether this token's account, or a trusted one, wrote it. Anyone can copy our hidden marks."""
 
     @abstractmethod
     async def has_write_access(self, login: str) -> bool:
@@ -153,8 +195,13 @@ class ForgeClient(ABC):
     async def _request(self, method: str, path: str, body: Json | None = None) -> Payload:
         return await rest.request(self.http, method, self.url + path, self.token, body, fix=self._fix)
 
-    async def _list(self, path: str, query: Json, key: str = "") -> AsyncIterator[Payload]:
-        """Every item of a list that the API gives in pages. With `key`, each page is an object."""
+    async def _list(
+        self, path: str, query: Json, key: str = "", *, has_gaps: bool = False
+    ) -> AsyncIterator[Payload]:
+        """Every item of a list that the API gives in pages. With `key`, each page is an object.
+
+        With `has_gaps`, a page that is not full need not be the last.
+        """
         for page in range(1, MAX_PAGES + 1):
             answer = await self._request("GET", f"{path}?{urlencode({**query, 'page': page})}")
             items = (answer[key].value or []) if key and answer.has(key) else answer.value
@@ -165,9 +212,13 @@ class ForgeClient(ABC):
                 raise ForgeError(f"{self.url}{path} could not list every item.", temporary=True)
             for item in items:
                 yield Payload(item)
-            if len(items) < (self.page_size or 1):
+            if not items or (len(items) < (self.page_size or 0) and not has_gaps):
                 return
         raise ForgeError(f"{self.url}{path} lists more than {MAX_PAGES} pages, which is the limit.")
+
+    def _api_root(self) -> Self:
+        """A client whose paths are relative to the API's root."""
+        return replace(self, url=re.sub(r"/(repos/[^/]+|repositories|projects)/[^/]+$", "", self.url))
 
     async def _log(self, path: str) -> str:
         return await rest.end_of_text(self.http, self.url + path, self.token, MAX_LOG_BYTES)

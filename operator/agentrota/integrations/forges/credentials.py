@@ -19,7 +19,7 @@ from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from agentrota.api.base import Json
-from agentrota.api.steps import GitCredential
+from agentrota.api.remote import GitCredential
 from agentrota.integrations.forges import rest
 from agentrota.integrations.forges.address import Address
 from agentrota.integrations.forges.errors import ForgeError
@@ -31,7 +31,7 @@ _APP_ID, _INSTALLATION, _KEY = _APP_KEYS = ("githubAppID", "githubAppInstallatio
 _APP_FIX = "Check the App's three keys, that it is installed on the repository, and its permissions."
 _READ: Json = {"permissions": {"contents": "read"}}
 _BASE_URL, _OWNER = "githubAppBaseURL", "githubAppInstallationOwner"
-_BEARER, _CA = "bearerToken", "ca.crt"
+_BEARER, _CA, _CA_FILE = "bearerToken", "ca.crt", "caFile"
 # How a key in OpenSSH's format starts if its cipher is "none".
 _PLAIN_KEY = base64.b64encode(b"openssh-key-v1\0\0\0\0\4none\0").decode()
 
@@ -59,16 +59,20 @@ def check_git_secret(data: SecretData, url: str) -> None:
         _require(data, (_BEARER,), "Put the token in it, or remove the key")
         if _text(data, "password"):
             raise ForgeError(f"it has both password and {_BEARER}. Remove one.")
-    elif set(data) != {_CA}:
+    elif not (data and set(data) <= {_CA, _CA_FILE}):
         fix = "An https url needs username and password (a token), or a GitHub App's three keys"
         _require(data, ("password",), fix)
     for key in ("username", "password", _BEARER):
         _line(data, key)
-    if not ssh and _text(data, _CA):
+    if not ssh and _ca_bundle(data):
         try:
-            ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=_text(data, _CA))
+            ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=_ca_bundle(data))
         except (ssl.SSLError, TypeError):
             raise ForgeError(f"its {_CA} is not a certificate. Put the CA's PEM file in it.") from None
+
+
+def _ca_bundle(data: SecretData) -> str:
+    return _text(data, _CA) or _text(data, _CA_FILE)
 
 
 def _is_encrypted(identity: str) -> bool:
@@ -103,7 +107,7 @@ async def git(
     """
     check_git_secret(data, url)
     address = Address.parse(url)
-    credential = GitCredential(ca_bundle=_text(data, _CA) or None)
+    credential = GitCredential(ca_bundle=_ca_bundle(data) or None)
     password, bearer = _line(data, "password") or None, _line(data, _BEARER) or None
     if address.ssh:
         credential = GitCredential(identity=_text(data, "identity"), known_hosts=_text(data, "known_hosts"))

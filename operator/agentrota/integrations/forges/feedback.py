@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from cachetools import TTLCache
 
-from agentrota.api.names import short_hash
+from agentrota.api.names import STATUS_PREFIX, short_hash
 from agentrota.api.progress import MAX_INPUT_BYTES
 from agentrota.api.pull_requests import FollowUpPolicy
 from agentrota.api.text import clip
@@ -66,7 +66,10 @@ class FeedbackReader:
     async def _failed_ci(self) -> AsyncIterator[Feedback]:
         if (key := self._key("ci", self.pull.commit)) in self.handled:
             return
-        jobs = await self.forge.ci_jobs(self.pull)
+        # The commit status of a run is not CI.
+        jobs = [
+            each for each in await self.forge.ci_jobs(self.pull) if not each.name.startswith(STATUS_PREFIX)
+        ]
         failed = [each for each in jobs if each.state == "Failed"]
         overdue = any(each.finished_at and self.now - each.finished_at > _PATIENCE for each in failed)
         if not failed or (any(each.state == "Running" for each in jobs) and not overdue):

@@ -1,21 +1,23 @@
 """Gitea, and its fork Forgejo."""
 
+from collections.abc import AsyncIterator, Sequence
 from typing import ClassVar
 from urllib.parse import quote
 
 from agentrota.api.base import Json
+from agentrota.api.outputs import LineComment
 from agentrota.integrations.events.payload import Payload
 from agentrota.integrations.forges.address import Address
 from agentrota.integrations.forges.errors import ForgeError
 from agentrota.integrations.forges.github_like import GitHubLikeClient
-from agentrota.integrations.forges.models import ChangeRequest, CIJob, Pull, ReviewComment
+from agentrota.integrations.forges.models import ChangeRequest, CIJob, ForgePost, Pull, ReviewComment, Subject
 
 
 class GiteaClient(GitHubLikeClient):
     name = "Gitea"
     api_path = "/api/v1"
     host_hints = ("gitea", "forgejo", "codeberg.org")
-    token_rights = "the scope write:repository, and write:issue for labels"
+    token_rights = "the scope write:repository, and write:issue for labels, comments and issues"
     largest_page: ClassVar[Json] = {"limit": 50}
     draft_prefixes = ("WIP:", "[WIP]")
     asks_for_changes = "REQUEST_CHANGES"
@@ -73,3 +75,30 @@ class GiteaClient(GitHubLikeClient):
             if not theirs.isdisjoint(file.texts("filename", "previous_filename")):
                 return True
         return False
+
+    async def comments(self, subject: Subject) -> AsyncIterator[ForgePost]:
+        # This list has no pages.
+        answer = await self._request("GET", f"/issues/{subject.number}/comments")
+        for item in Payload({"all": answer.value}).items("all"):
+            yield self._post(item)
+
+    async def _issue_labels(self, labels: Sequence[str]) -> Sequence[str | int | None]:
+        """A new issue takes the IDs of the repository's labels."""
+        if not labels:
+            return []
+        wanted = {each.casefold() for each in labels}
+        known = self._list("/labels", self.largest_page)
+        return [each.number("id") async for each in known if each.text("name").casefold() in wanted]
+
+    def _position(self, comment: LineComment) -> Json:
+        return {"new_position": comment.line} if comment.line else {"old_position": comment.old_line}
+
+    async def is_own(self, post: ForgePost) -> bool:
+        """/user needs another scope. But only an administrator may ask for anyone's rights but their own."""
+        try:
+            writes = await self.has_write_access(post.author)
+        except ForgeError as error:
+            if error.status not in (403, 404):
+                raise
+            return False
+        return writes or not (await self._request("GET", ""))["permissions.admin"]

@@ -4,10 +4,11 @@ from typing import ClassVar
 from urllib.parse import quote
 
 from agentrota.api.base import Json
+from agentrota.api.outputs import LineComment
 from agentrota.integrations.events.payload import Payload
 from agentrota.integrations.forges.address import Address
 from agentrota.integrations.forges.github_like import GitHubLikeClient
-from agentrota.integrations.forges.models import ChangeRequest, CIJob, Pull, ReviewComment
+from agentrota.integrations.forges.models import ChangeRequest, CIJob, ForgePost, Pull, ReviewComment
 
 GITHUB_API = "https://api.github.com"
 
@@ -16,7 +17,7 @@ class GitHubClient(GitHubLikeClient):
     name = "GitHub"
     api_path = "/api/v3"
     host_hints = ("github", ".ghe.com")
-    token_rights = "write access to contents and pull requests"
+    token_rights = "write access to contents and pull requests, and for outputs to issues and commit statuses"
     largest_page: ClassVar[Json] = {"per_page": 100}
     page_size = 100
     asks_for_changes = "CHANGES_REQUESTED"
@@ -45,6 +46,15 @@ class GitHubClient(GitHubLikeClient):
             async for item in self._list(f"/pulls/{number}/comments", self.largest_page)
             if item.number("pull_request_review_id") == review.id
         ]
+
+    def _position(self, comment: LineComment) -> Json:
+        return {"line": comment.line or comment.old_line, "side": "RIGHT" if comment.line else "LEFT"}
+
+    async def is_own(self, post: ForgePost) -> bool:
+        # An App's token has no user. Only an App that the repository's owner has installed posts as a bot.
+        if self.token.startswith("ghs_"):
+            return post.by_bot
+        return post.author == (await self._api_root()._request("GET", "/user")).text("login")
 
 
 def _check_run(item: Payload) -> CIJob:

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from agentrota.api import names
 from agentrota.api.install import Install
-from agentrota.api.steps import Remote
+from agentrota.api.remote import Remote
 from agentrota.clients.git import Git, GitError, reaching
 from agentrota.clients.outbound import BlockedAddress, permitted_addresses
 from agentrota.diff.files import algorithm_of

@@ -12,9 +12,28 @@ _ACTIVE = re.compile(
     r"|^[ \t]*/(?=[A-Za-z])"  # a command, such as GitLab's /merge
 )
 _WORD_JOINER = "\u2060"
+_CODE_BLOCK = re.compile(r"(^```[\w+#.-]*\n(?:(?!.*```).*\n)*+```$)", re.MULTILINE)
+_OPENS_A_BLOCK = re.compile(r"```|~~~|>>>|\$\$|\\\[")
+_COMMAND = re.compile(r"^[ \t]*/(?=[A-Za-z][\w-]*(?:\s|$))", re.MULTILINE)
 
 
 def inert(text: str) -> str:
     """It reads the same, but notifies nobody, loads nothing, runs no command and closes no issue."""
     lines = text.replace("\0", "").splitlines()
     return "\n".join(references.defuse(_ACTIVE.sub(rf"\g<0>{_WORD_JOINER}", line)) for line in lines)
+
+
+def inert_outside_code(text: str) -> str:
+    """Like `inert`, but code can be copied, and a suggestion committed, with no invisible character in it.
+
+    A forge acts on nothing in a code block. But if the rest has anything that could open a block of its own,
+    the forge may see other blocks than we do, and then all of it is made inert.
+    """
+    parts = _CODE_BLOCK.split("\n".join(text.replace("\0", "").splitlines()))
+    if any(_OPENS_A_BLOCK.search(prose) for prose in parts[::2]):
+        return inert(text)
+    # Bots that read commands such as /approve do not all know code blocks.
+    return "".join(
+        _COMMAND.sub(rf"\g<0>{_WORD_JOINER}", part) if index % 2 else "\n".join(map(inert, part.split("\n")))
+        for index, part in enumerate(parts)
+    )

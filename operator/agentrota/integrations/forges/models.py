@@ -1,4 +1,4 @@
-"""What a forge reports about a pull request, in the same form for every forge."""
+"""What a forge reports about a pull request or an issue, in the same form for every forge."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -60,3 +60,26 @@ class ReviewComment:
     line: int | None = None
     context: str = ""
     """The part of the diff that ends at the line."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    """Names an issue or a pull request. GitLab numbers the two apart."""
+
+    number: int
+    is_pull: bool = False
+
+
+@dataclass(frozen=True)
+class ForgePost:
+    """An issue, a comment or a review."""
+
+    id: int
+    """For an issue, its number."""
+    url: str
+    body: str
+    author: str
+    by_bot: bool = False
+    title: str = ""
+    labels: tuple[str, ...] = ()
+    is_pull: bool = False

@@ -7,7 +7,7 @@ import httpx
 from cachetools import TTLCache
 
 from agentrota.api.automation import Forge
-from agentrota.api.steps import Remote
+from agentrota.api.remote import Remote
 from agentrota.integrations.forges.address import Address
 from agentrota.integrations.forges.base import ForgeClient
 from agentrota.integrations.forges.errors import ForgeError

@@ -6,9 +6,10 @@ from datetime import datetime
 
 from agentrota.api.automation_status import BoardStatus
 from agentrota.api.names import short_hash
+from agentrota.api.outputs import AWAITING_PERSON
 from agentrota.api.phases import UNDECIDED
-from agentrota.api.run import Trigger
 from agentrota.api.run_status import RunStatus
+from agentrota.api.run_trigger import Trigger
 from agentrota.api.text import clip
 from agentrota.api.triggers import BoardMoves, BoardTrigger
 
@@ -150,7 +151,10 @@ def column_for(moves: BoardMoves, status: RunStatus) -> str | None:
     """Returns the column that the card should be in now, or None to leave it where it is."""
     if status.phase == "Failed":
         return moves.failed
-    if status.phase != "Running" and status.changes and status.changes.state in UNDECIDED and moves.in_review:
+    undecided = (status.changes and status.changes.state in UNDECIDED) or any(
+        each.state in AWAITING_PERSON for each in status.outputs or ()
+    )
+    if status.phase != "Running" and undecided and moves.in_review:
         return moves.in_review
     # A session so short that it was never seen running has still started.
     if status.phase == "Running" or (

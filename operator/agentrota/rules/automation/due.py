@@ -8,7 +8,7 @@ from agentrota.api.automation import Automation
 from agentrota.api.automation_status import Ledger
 from agentrota.api.base import duration
 from agentrota.api.names import short_hash
-from agentrota.api.run import Trigger
+from agentrota.api.run_trigger import Trigger
 from agentrota.rules.run.summaries import RunSummary
 
 LATE_AFTER = timedelta(minutes=1)

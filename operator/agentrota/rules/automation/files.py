@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from agentrota.api.run import Trigger
+from agentrota.api.run_trigger import Trigger
 from agentrota.api.text import clip
 from agentrota.diff.globs import matcher
 

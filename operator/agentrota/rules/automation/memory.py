@@ -73,7 +73,7 @@ def is_news(run: Run, since: datetime | None) -> bool:
     A run that was given outside text is left out, since its result could carry that text into every session.
     """
     status = run.status
-    if run.spec.trigger.data:
+    if run.trigger.data:
         return False
     if status.progress.follow_on.remembered or (status.settings and status.settings.memory != "Read"):
         return False

@@ -11,10 +11,12 @@ from agentrota.api.base import duration_text, stamp
 from agentrota.api.install import Install
 from agentrota.api.phases import OPEN, WORKING, Phase
 from agentrota.api.run import Run
+from agentrota.api.run_trigger import Trigger
 from agentrota.api.session import Session
 from agentrota.rules.automation import cooldowns, due, ledger
+from agentrota.rules.automation.secret_access import secret_uses
 from agentrota.rules.network.urls import unknown_set
-from agentrota.rules.run import settings, subject
+from agentrota.rules.run import run_inputs, settings, subject
 from agentrota.rules.run.settings import Problem
 from agentrota.rules.run.summaries import RunSummary
 
@@ -36,6 +38,7 @@ class AdmissionResult:
     message: str | None = None
     settings: AutomationSpec | None = None
     wait_until: datetime | None = None
+    trigger: Trigger | None = None  # with what the forge says about a subject that a person named
 
 
 def admit(
@@ -50,7 +53,7 @@ def admit(
     """`others` are the other runs with this Automation's name."""
     if problem := _not_its_own(run, automation) or _key_in_use(summary, others):
         return _skip(problem)
-    trigger = run.spec.trigger
+    trigger = run.trigger
     if trigger.stranger:
         return AdmissionResult("Skipped", "Stranger", trigger.stranger)
     spec = settings.resolve(automation.spec, install.defaults)
@@ -68,6 +71,8 @@ def admit(
         return AdmissionResult("Failed", "InvalidAutomation", problem.message, spec)
     if unknown := unknown_set(spec.session.network, install.url_sets):
         return AdmissionResult("Failed", "InvalidAutomation", unknown, spec)
+    if wrong := _wrong_inputs(run, spec):
+        return AdmissionResult("Failed", "InvalidInput", wrong)
     if trigger.type == "Manual" and _needs_a_card(spec):
         message = "This Automation works on cards only. Move one to its column, or give it another trigger."
         return AdmissionResult("Skipped", "NoCard", message)
@@ -88,6 +93,19 @@ def admit(
         if blocked
         else AdmissionResult("Preparing", settings=spec)
     )
+
+
+def _wrong_inputs(run: Run, spec: AutomationSpec) -> str | None:
+    if why := run_inputs.refusal(spec.inputs, run.spec.inputs):
+        return why
+    # Whoever writes a part of the prompt can have the agent print what its session has.
+    typed = run_inputs.free_text(spec.inputs, run.spec.inputs)
+    if typed and not run.spec.secret_access and any(use.in_session for use in secret_uses(spec)):
+        return (
+            f"The session gets a Secret, so only someone who may read Secrets can write the input "
+            f'"{typed[0]}". With kubectl they set spec.secretAccess: Full on the run. Or give it choices.'
+        )
+    return None
 
 
 def _with_its_image(session: Session, install: Install) -> Session:
@@ -158,8 +176,8 @@ def _changes_pending(own: RunSummary, spec: AutomationSpec, others: Sequence[Run
         return None
     return Problem(
         "ChangesPending",
-        f"The changes of the run {pending.name} are undecided or in an open pull request, and "
-        "changes.whenPending is Skip. Apply, discard, merge or close them.",
+        f"The work of the run {pending.name} is undecided or in an open pull request, and "
+        "changes.whenPending is Skip. Apply, discard, merge or close it.",
     )
 
 

@@ -7,7 +7,7 @@ from agentrota.api.changes import Changes, PullRequest
 from agentrota.api.progress import Ending
 from agentrota.api.run import Run
 from agentrota.api.run_status import RunStatus
-from agentrota.api.steps import ApplyOutcome
+from agentrota.api.step_outcomes import ApplyOutcome
 from agentrota.rules.run import file_states, lifecycle
 from agentrota.rules.run.step_results import StepResult
 

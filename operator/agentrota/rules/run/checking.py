@@ -11,7 +11,7 @@ from agentrota.api.checks import MAX_OUTPUT_BYTES, CheckResult
 from agentrota.api.progress import Ending
 from agentrota.api.run import Run
 from agentrota.api.run_status import RunStatus
-from agentrota.api.steps import ChecksOutcome, CommandResult
+from agentrota.api.step_outcomes import ChecksOutcome, CommandResult
 from agentrota.api.text import last_bytes
 from agentrota.rules.network import isolation
 from agentrota.rules.run import check_results, lifecycle, step_results, turn_inputs

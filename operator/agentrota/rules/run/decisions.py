@@ -6,17 +6,42 @@ from agentrota.api.changes import Changes, FileState
 from agentrota.api.phases import WORKING
 from agentrota.api.run import Decision
 from agentrota.api.run_status import RunStatus
+from agentrota.rules.run import proposals
 
 Action = Literal["Apply", "Discard"]
 NO_CHANGES = "This run has no changes to decide on."
 
 
-def refusal(changes: Changes | None, action: Action, digest: str | None = None) -> str | None:
-    """Why this cannot be decided. `digest` is the one that was reviewed."""
+def digest_of(status: RunStatus) -> str | None:
+    """What a decision must name."""
+    return status.review_digest or (status.changes.digest if status.changes else None)
+
+
+def awaits_person(status: RunStatus) -> bool:
+    return bool((status.changes and status.changes.awaits_person) or proposals.awaiting(status))
+
+
+def refusal(status: RunStatus, action: Action, digest: str | None = None) -> str | None:
+    """Why nothing of this run can be decided. `digest` is the one that was reviewed."""
+    changes = status.changes
+    if digest_of(status) is None:
+        return NO_CHANGES
+    if digest not in (None, digest_of(status)):
+        if changes and digest == changes.digest:
+            return "That digest covers only the diff, and the run has proposals too. Review it again."
+        what = "The diff or a proposal" if status.outputs else "The diff"
+        return f"{what} is not the one that was reviewed: a later turn changed it. Review it again."
+    if proposals.awaiting(status) and not (changes and changes.state == "Applying"):
+        return None
+    if status.outputs and not (changes and changes.digest):
+        states = ", ".join(f"{each.name} is {each.state}" for each in status.outputs)
+        return f"No proposal waits for a decision: {states}."
+    return refusal_for_files(changes, action)
+
+
+def refusal_for_files(changes: Changes | None, action: Action) -> str | None:
     if changes is None or changes.digest is None:
         return NO_CHANGES
-    if digest not in (None, changes.digest):
-        return "The diff is not the one that was reviewed: a later turn changed it. Review it again."
     if changes.state == "Applying":
         return "The changes are being applied. Wait until that is done."
     if changes.pending_count:
@@ -34,11 +59,20 @@ def refusal(changes: Changes | None, action: Action, digest: str | None = None) 
     return f"The changes are already {changes.state}."
 
 
-def refusal_of(changes: Changes | None, decision: Decision) -> str | None:
-    if (why := refusal(changes, decision.action, decision.digest)) or changes is None:
+def refusal_of(status: RunStatus, decision: Decision) -> str | None:
+    changes = status.changes
+    if why := refusal(status, decision.action, decision.digest):
         return why
+    waiting = [each.name for each in proposals.awaiting(status)]
+    if unknown := next((name for name in decision.proposals or () if name not in waiting), None):
+        return f'No proposal "{unknown}" waits for a decision (these do: {", ".join(waiting) or "none"}).'
+    only_files = decision.covers_files and not proposals.chosen(status, decision)
+    if (decision.files or only_files) and (why := refusal_for_files(changes, decision.action)):
+        return why
+    if not (decision.covers_files or decision.proposals):
+        return "The decision chooses no file and no proposal."
     for field, commit in (("merge", decision.merge), ("overwrite", decision.overwrite)):
-        if commit not in (None, changes.conflict_commit):
+        if commit not in (None, changes and changes.conflict_commit):
             return f"{field} must be the status.changes.conflictCommit of the present conflict."
     return None
 

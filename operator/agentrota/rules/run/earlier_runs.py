@@ -8,10 +8,11 @@ from agentrota.api.changes import Changes, FileGroup, Fingerprint, parse_indexes
 from agentrota.api.phases import CLOSED
 from agentrota.api.run import Run
 from agentrota.api.run_status import RunStatus
-from agentrota.rules.run import file_states, lifecycle, review, turn_inputs
+from agentrota.rules.run import file_states, lifecycle, proposals, review, turn_inputs
 from agentrota.rules.run.summaries import RunSummary
 
 _MAX_REJECTED = 40
+_WITH_A_DIFF = ("PendingReview", "Applying", "Conflict", "PartlyApplied", "Applied", "Proposed")
 
 
 def is_at_rest(run: Run) -> bool:
@@ -29,18 +30,17 @@ def taken_over_by(own: RunSummary, others: Iterable[RunSummary], url: str) -> Ru
 
 
 def after_replacement(run: Run, own: RunSummary, others: Collection[RunSummary], now: datetime) -> RunStatus:
-    """Drops what a later run has replaced: pending files, and a pull request that it took over."""
+    """Drops what a later run has replaced: pending work, and a pull request that it took over."""
     status = run.status
     for pull in review.open_pull_requests(status.changes):
         if (later := taken_over_by(own, others, pull.url)) and later.when_pending == "Replace":
             status = _without_pull_request(status, pull.url, later.name, now)
-    later = next((each for each in others if _replaces(each, own)), None)
-    if (
-        later is None
-        or status.changes is None
-        or not status.changes.awaits_person
-        or status.phase not in CLOSED
-    ):
+    replacing = [each for each in others if _replaces(each, own)] if status.phase in CLOSED else []
+    if later := next((each for each in replacing if each.has_outputs), None):
+        waiting = [each.name for each in proposals.awaiting(status)]
+        status = proposals.discard(status, waiting, f"Replaced by the run {later.name}.")
+    later = next((each for each in replacing if each.changes in _WITH_A_DIFF), None)
+    if later is None or status.changes is None or not status.changes.awaits_person:
         return status
     changes = status.changes.but(replaced_by=later.name)
     return review.reject(status, changes, f"Replaced by the run {later.name}.", now)[0]
@@ -49,15 +49,7 @@ def after_replacement(run: Run, own: RunSummary, others: Collection[RunSummary],
 def _replaces(later: RunSummary, own: RunSummary) -> bool:
     # What a person has had the earlier run do since then is not replaced.
     finished_later = later.completion and own.completion and later.completion >= own.completion
-    has_changes = later.changes in (
-        "PendingReview",
-        "Applying",
-        "Conflict",
-        "PartlyApplied",
-        "Applied",
-        "Proposed",
-    )
-    succeeded = later.phase == "Succeeded" and has_changes
+    succeeded = later.phase == "Succeeded"
     return bool(later.when_pending == "Replace" and succeeded and later.order > own.order and finished_later)
 
 
@@ -131,7 +123,7 @@ def without_repeated_rejections(run: Run, rejected: Collection[str], now: dateti
 
 
 def _key(run: Run, fingerprint: Fingerprint) -> str:
-    trigger = run.spec.trigger
+    trigger = run.trigger
     return names.short_hash(fingerprint.hash, (trigger.subject or "").casefold())
 
 

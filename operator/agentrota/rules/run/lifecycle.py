@@ -169,6 +169,11 @@ def finish(run: Run, nothing_to_report: str | None, now: datetime) -> RunStatus:
     return succeed(status, now)
 
 
+def is_finished(status: RunStatus) -> bool:
+    """Whether the agent's last turn has done its work, and any checks have passed."""
+    return status.phase == "Succeeded" or status.reason in ("Idle", "NothingToReport")
+
+
 def succeed(status: RunStatus, now: datetime) -> RunStatus:
     return enter(end_step(status), "Succeeded", None, None, now)
 

@@ -1,16 +1,14 @@
 """Which transitions of a run people are told about, and how long a channel is given."""
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from agentrota.api.phases import WORKING
 from agentrota.api.run_status import Delivery, RunStatus
-from agentrota.rules.run import follow_up
+from agentrota.rules.run import decisions, follow_up, proposals, review
+from agentrota.rules.run.back_off import retry_time
 
 MAX_DELIVERIES = 200
-# With the waits below, about a day.
-MAX_ATTEMPTS = 60
-_LONGEST_WAIT = 1800
 
 
 def news(before: RunStatus, after: RunStatus) -> str | None:
@@ -25,9 +23,19 @@ def news(before: RunStatus, after: RunStatus) -> str | None:
         return "Attention"
     if after.progress.follow_on.warned and not before.progress.follow_on.warned:
         return "Expiry"
-    if before.phase in WORKING and after.phase == "Stopped" and after.changes:
-        return "Review" if after.changes.awaits_person else None
+    if before.phase in WORKING and after.phase == "Stopped":
+        return "Review" if decisions.awaits_person(after) else None
+    # Its message would otherwise tell nobody of a proposal that waits, or that the forge has refused.
+    if moved and after.reason == "NothingToReport" and proposals.awaiting(after):
+        return "Review"
+    told = all(each.state != "Pending" for each in after.deliveries)
+    if told and _failed_outputs(after) - _failed_outputs(before):
+        return "Review"
     return None
+
+
+def _failed_outputs(status: RunStatus) -> set[str]:
+    return {each.name for each in status.outputs or () if each.state == "Failed"}
 
 
 def announce(before: RunStatus, after: RunStatus, channels: Sequence[str]) -> RunStatus:
@@ -42,7 +50,7 @@ def announce(before: RunStatus, after: RunStatus, channels: Sequence[str]) -> Ru
 def is_outdated(delivery: Delivery, status: RunStatus) -> bool:
     """A result is always worth having. The others ask for something that may have been done."""
     if delivery.notice in ("Review", "Expiry"):
-        return status.changes is None or status.changes.expires_at is None
+        return review.expiry(status) is None
     if delivery.notice == "Attention":
         return not (status.changes and status.changes.follow_up_stopped)
     if delivery.notice == "Question":
@@ -54,8 +62,5 @@ def failed(
     delivery: Delivery, message: str, now: datetime, *, retry_after: float | None, permanent: bool
 ) -> Delivery:
     delivery = delivery.but(attempts=delivery.attempts + 1, message=message[:500])
-    if permanent or delivery.attempts >= MAX_ATTEMPTS:
-        return delivery.but(state="Failed", next_attempt_time=None)
-    wait = min(2**delivery.attempts, _LONGEST_WAIT) if retry_after is None else min(retry_after, 86400)
-    # Status keeps whole seconds, and the next try must not come early.
-    return delivery.but(next_attempt_time=now + timedelta(seconds=wait + 1))
+    again = None if permanent else retry_time(delivery.attempts, now, retry_after)
+    return delivery.but(state="Pending" if again else "Failed", next_attempt_time=again)

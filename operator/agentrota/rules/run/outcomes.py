@@ -7,11 +7,19 @@ from agentrota.api.changes import Branch
 from agentrota.api.progress import Ending
 from agentrota.api.run import Run
 from agentrota.api.run_status import MAX_SUMMARY_BYTES, RunStatus, Tokens
-from agentrota.api.steps import CheckoutOutcome, StepReport, TurnOutcome
+from agentrota.api.step_outcomes import CheckoutOutcome, StepReport, TurnOutcome
 from agentrota.api.text import clip
 from agentrota.rules.conditions import with_condition, without_condition
 from agentrota.rules.network import isolation
-from agentrota.rules.run import checking, lifecycle, recording, step_results, turn_inputs
+from agentrota.rules.run import (
+    attachments,
+    checking,
+    lifecycle,
+    proposals,
+    recording,
+    step_results,
+    turn_inputs,
+)
 from agentrota.rules.run.snapshots import with_warm_start
 from agentrota.rules.run.step_results import MAX_ATTEMPTS, StepResult
 
@@ -27,7 +35,8 @@ def after_checkout(run: Run, key: str, result: StepResult, now: datetime) -> Run
         branches = [
             Branch(repository=each.name, branch=each.branch, commit=each.commit) for each in outcome.bases
         ]
-        status = status.but(repositories=branches or None)
+        heads = (each.pull_request_commit for each in outcome.bases if each.pull_request_commit)
+        status = status.but(repositories=branches or None, subject_commit=next(heads, None))
     if step_results.is_checked_out(status, result):
         status = turn_inputs.hand_over(run.but(status=status)).with_worktree(base=key)
         return lifecycle.after_preparing(status, now)
@@ -48,6 +57,9 @@ def after_turn(run: Run, key: str, result: StepResult, now: datetime) -> RunStat
     report, progress = result.report, run.status.progress
     outcome = report.outcome if isinstance(report.outcome, TurnOutcome) else None
     status = _recorded(run.status, key, report, outcome, now)
+    if outcome:
+        status = attachments.after_turn(status, key, outcome.attachments)
+        status = proposals.after_turn(run.but(status=status), key, outcome.proposals, now)
     if outcome and outcome.result == "AgentFailed" and report.usage and report.usage.over_budget:
         outcome = _over_budget(status, outcome)
     if progress.active_step.salvage and not (outcome and outcome.recovered):

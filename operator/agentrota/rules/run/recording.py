@@ -9,7 +9,7 @@ from agentrota.api.changes import Changes, FileGroup
 from agentrota.api.phases import CLOSED
 from agentrota.api.pull_requests import MAX_BODIES_BYTES, Description
 from agentrota.api.run_status import RunStatus
-from agentrota.api.steps import TurnOutcome
+from agentrota.api.step_outcomes import TurnOutcome
 from agentrota.rules.run import file_states, lifecycle
 
 _FINISHED = ("Done", "NothingToReport")

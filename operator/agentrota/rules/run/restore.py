@@ -8,7 +8,7 @@ from agentrota.api.phases import CLOSED
 from agentrota.api.progress import Ending
 from agentrota.api.run import Run
 from agentrota.api.run_status import DecisionResult, RunStatus
-from agentrota.rules.run import lifecycle
+from agentrota.rules.run import commit_status, lifecycle, proposals
 from agentrota.rules.run.step_table import TURN, has_begun, step_of
 
 _STOPPED = Ending(
@@ -44,6 +44,10 @@ def restored(run: Run, now: datetime) -> RunStatus:
     status, messages = run.status, len(run.spec.messages)
     if status.phase not in CLOSED and status.reason not in ("Question", "Idle"):
         status = lifecycle.close(status, _STOPPED, now)
+    status = proposals.restored(status, now)
+    if status.settings:
+        # It counts as shown, because a later run may have reported on that commit since.
+        status = status.but(commit_status=commit_status.wanted(run.but(status=status)))
     results = [_NOT_CARRIED_OUT if each.state == "Applying" else each for each in status.decisions]
     results += [_NOT_CARRIED_OUT] * (len(run.spec.decisions) - len(results))
     deliveries = [

@@ -2,7 +2,8 @@
 
 from agentrota.api.automation import Automation, AutomationSpec
 from agentrota.api.phases import CLOSED
-from agentrota.api.run import Run, Trigger
+from agentrota.api.run import Run
+from agentrota.api.run_trigger import Trigger
 from agentrota.rules.run.settings import spec_problem
 
 

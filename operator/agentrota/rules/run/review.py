@@ -1,4 +1,4 @@
-"""What happens next to a run's changes while no step is running: a decision, a pull request, or expiry."""
+"""What happens next to a run's work while no step is running: a decision, a pull request, or expiry."""
 
 from datetime import datetime, timedelta
 
@@ -7,7 +7,7 @@ from agentrota.api.base import duration
 from agentrota.api.changes import Changes, PullRequest
 from agentrota.api.run import Decision, Run
 from agentrota.api.run_status import DecisionResult, RunStatus
-from agentrota.rules.run import check_results, decisions, file_states, lifecycle
+from agentrota.rules.run import check_results, decisions, file_states, lifecycle, proposals
 from agentrota.rules.run.holds import holds
 
 WARNING = timedelta(hours=24)
@@ -20,30 +20,35 @@ def decide(run: Run, now: datetime) -> RunStatus:
         return _confirm(status, changes, now)
     if len(status.decisions) < len(run.spec.decisions):
         return _take(status, run.spec.decisions[len(status.decisions)], now)
-    if changes is None:
-        return status
-    if needs_pull_request(status):
+    if changes and needs_pull_request(status):
         return _start_apply(status, changes, None, now).with_apply(proposed=changes.digest)
-    if changes.branches and not changes.pending_count and not progress.apply.removes_branches:
+    if changes and changes.branches and not changes.pending_count and not progress.apply.removes_branches:
         return _remove_branches(status, changes, None, now)
-    if changes.expires_at is None or status.phase == "Queued":
+    if status.phase == "Queued":
         return status
-    if now >= changes.expires_at:
+    status = proposals.without_expired(status, now)
+    if changes and changes.expires_at and now >= changes.expires_at:
         message = "Nobody decided within changes.expireAfter, so what was not applied is dropped."
         return _expire(status, changes, message, now)
     warning = warning_time(status)
     return status.with_follow_on(warned=True) if warning and now >= warning else status
 
 
+def expiry(status: RunStatus) -> datetime | None:
+    """When the first of its undecided changes and proposals is dropped."""
+    times = status.changes.expires_at if status.changes else None, proposals.expiry(status)
+    return min(filter(None, times), default=None)
+
+
 def next_time(status: RunStatus) -> datetime | None:
     """When the clock alone gives `decide` something to do."""
     if status.progress.apply.unconfirmed:
         return status.progress.apply.confirm_time
-    return warning_time(status) or (status.changes.expires_at if status.changes else None)
+    return warning_time(status) or expiry(status)
 
 
 def warning_time(status: RunStatus) -> datetime | None:
-    expires = status.changes.expires_at if status.changes else None
+    expires = expiry(status)
     # With a day or less, the message that announced the changes was the warning.
     if expires is None or status.progress.follow_on.warned:
         return None
@@ -82,14 +87,21 @@ def holds_back_turn(run: Run) -> bool:
 
 def _take(status: RunStatus, decision: Decision, now: datetime) -> RunStatus:
     changes, place = status.changes, len(status.decisions)
-    if (why := decisions.refusal_of(changes, decision)) or changes is None:
+    if why := decisions.refusal_of(status, decision):
         return _answered(status, DecisionResult(state="Refused", message=why))
+    chosen = proposals.chosen(status, decision)
+    if decision.action == "Apply":
+        message, status = f"Approved by {decision.by}.", proposals.approve(status, chosen, place)
+    else:
+        message = f"Discarded by {decision.by}."
+        status = proposals.discard(status, chosen, message)
+    if not (changes and decision.covers_files) or decisions.refusal_for_files(changes, decision.action):
+        return _answered(status, DecisionResult(state="Done", message=message))
     # From a person's first decision on, nothing of this diff goes out without one.
     status = status.with_apply(proposed=changes.digest)
     if decision.action == "Apply":
         status = _start_apply(status, changes, place, now)
     else:
-        message = f"Discarded by {decision.by}."
         status, changes = reject(status, _without_unreadable_pull_requests(changes), message, now)
         if not changes.branches:
             return _answered(status, DecisionResult(state="Done", message=message))

@@ -8,14 +8,15 @@ from pathlib import PurePosixPath
 from agentrota.api.automation import AutomationSpec, Defaults, Repository
 from agentrota.api.base import Json, duration
 from agentrota.api.embedded import field_errors
-from agentrota.api.run import Trigger
+from agentrota.api.run_trigger import Trigger
 from agentrota.diff import globs
 from agentrota.integrations.agents import providers
 from agentrota.rules.automation import files
 from agentrota.rules.automation.secret_access import session_refusal
 from agentrota.rules.network.urls import url_errors
+from agentrota.rules.run import run_inputs
 
-_REPOSITORY = re.compile(r"[A-Za-z0-9_][-A-Za-z0-9_.]*/[A-Za-z0-9_.][-A-Za-z0-9_.]*")
+_REPOSITORY = re.compile(r"([A-Za-z0-9_][-A-Za-z0-9_.]*/)+[A-Za-z0-9_.][-A-Za-z0-9_.]*")
 _PROVIDER_FIELDS = ("model", "secretRef", "baseURL", "region", "project")
 
 
@@ -82,10 +83,20 @@ def route(repositories: list[Repository], trigger: Trigger) -> list[Repository] 
     return [*filled[:1], *(each for each in fixed if not filled or each.folder != filled[0].folder)]
 
 
+def is_of_subject(trigger: Trigger, repository: Repository) -> bool:
+    """Whether the run's subject is in this repository."""
+    return bool(trigger.repository and _ends_with(repository.url, trigger.repository))
+
+
 def is_about(trigger: Trigger, repository: Repository) -> bool:
     """Whether the run is about a pull request of this repository."""
-    path = trigger.repository if trigger.pull_request else None
-    return bool(path and _ends_with(repository.url, path))
+    return bool(trigger.pull_request) and is_of_subject(trigger, repository)
+
+
+def named_repository(repositories: list[Repository], name: str) -> Repository | None:
+    """The one that is OWNER/NAME, with a wildcard filled in."""
+    found = route(repositories, Trigger(type="Card").but(repository=name))
+    return next(iter(found), None) if isinstance(found, list) else None
 
 
 def target_branch(trigger: Trigger, repository: Repository) -> str | None:
@@ -98,7 +109,7 @@ def _ends_with(url: str, path: str) -> bool:
 
 
 def _filled(wildcard: Repository, repository: str) -> Repository | None:
-    owner, _, name = repository.partition("/")
+    owner, _, name = repository.rpartition("/")
     stem = wildcard.url.removesuffix("/*")
     if not _REPOSITORY.fullmatch(repository) or not name.strip(".") or not _ends_with(stem, owner):
         return None
@@ -148,7 +159,8 @@ def _problems(spec: AutomationSpec) -> list[str]:
     for index, variable in enumerate(spec.session.env):
         if variable.value and variable.value_from:
             problems.append(f"spec.session.env[{index}] has both value and valueFrom. Remove one.")
-    problems += _service_problems(spec) + _check_problems(spec)
+    problems += [*_service_problems(spec), *_check_problems(spec), *run_inputs.spec_errors(spec)]
+    problems += _forge_problems(spec)
     for field, text in (("timeout", spec.session.timeout), ("startTimeout", spec.session.start_timeout)):
         if duration(text).total_seconds() < 1:
             problems.append(f"spec.session.{field} must be at least 1s.")
@@ -165,6 +177,28 @@ def _service_problems(spec: AutomationSpec) -> list[str]:
             problems.append(f"{field} has the port of another service, and they share localhost. Change it.")
         if any(variable.value and variable.value_from for variable in service.env):
             problems.append(f"{field}.env has a variable with both value and valueFrom. Remove one.")
+    return problems
+
+
+def _forge_problems(spec: AutomationSpec) -> list[str]:
+    problems = []
+    if spec.outputs.dump() and not any(each.secret_ref for each in spec.repositories):
+        problems.append(
+            "spec.outputs are posted with a repository's credential. Add spec.repositories with a secretRef."
+        )
+    for index, rule in enumerate(spec.triggers.events):
+        if rule.when.command and not all(kind.endswith(".comment.created") for kind in rule.types):
+            problems.append(
+                f"spec.triggers.events[{index}].when.command matches only comments. "
+                "Give its other types a rule of their own."
+            )
+        if rule.when.command and not (
+            rule.when.strangers or any(each.secret_ref for each in spec.repositories)
+        ):
+            problems.append(
+                f"spec.triggers.events[{index}].when.command needs to ask the forge who has write access. "
+                "Add spec.repositories with a secretRef."
+            )
     return problems
 
 

@@ -14,7 +14,7 @@ from typing import Self
 from agentrota.api.automation import AutomationSpec, Repository
 from agentrota.api.base import Conditions, duration
 from agentrota.api.cache import CLEARED_ANNOTATION, CacheReport, CacheSnapshot
-from agentrota.api.steps import Base
+from agentrota.api.remote import Base
 from agentrota.rules.conditions import with_condition, without_condition
 
 SETUP = "setup"

@@ -10,9 +10,9 @@ from agentrota.api import steps
 from agentrota.api.base import duration, duration_text
 from agentrota.api.progress import Ending
 from agentrota.api.run_status import RunStatus
-from agentrota.api.steps import CheckoutOutcome, StepReport, TurnOutcome
+from agentrota.api.step_outcomes import CheckoutOutcome, StepReport, TurnOutcome
 from agentrota.rules.run import lifecycle, step_table
-from agentrota.rules.run.summaries import JobSummary, PodSummary
+from agentrota.rules.run.pod_summaries import JobSummary, PodSummary
 
 MAX_ATTEMPTS = 10
 # A pod keeps its own timeout, and then needs a while to record what it has.
@@ -100,7 +100,7 @@ def cause(status: RunStatus, key: str, result: StepResult) -> Ending:
     if not pod.started:
         return lifecycle.failure("StartFailed", f"The pod did not start: {pod.obstacle or pod.last_words}")
     if step.setup:
-        if steps.NOT_ISOLATED in pod.last_words:
+        if pod.exit_code == steps.ExitCode.NOT_ISOLATED:
             return lifecycle.failure("NotIsolated", steps.NOT_ISOLATED)
         return lifecycle.failure(
             "CheckoutFailed", pod.last_words or "The checkout's pod ended with no message."
@@ -123,14 +123,18 @@ def was_disrupted(status: RunStatus, result: StepResult) -> bool:
 
 def gateway_trouble(result: StepResult) -> str:
     """Why the pod gave up on the gateway, if it did."""
-    _, found, why = (result.pod.last_words if result.pod else "").rpartition(steps.GATEWAY_UNAVAILABLE)
-    return why.strip() if found else ""
+    pod = result.pod
+    if pod is None or pod.exit_code not in (steps.ExitCode.GATEWAY_SILENT, steps.ExitCode.GATEWAY_FAILING):
+        return ""
+    return pod.last_words.rpartition("\n")[2] or "The gateway is unavailable."
 
 
 def missed_the_gateway(result: StepResult) -> bool:
     """Whether the store was down or the gateway has moved. Silence at its present address would recur."""
-    why = gateway_trouble(result)
-    return bool(why) and result.gateway_url not in why.split()
+    pod = result.pod
+    if pod and pod.exit_code == steps.ExitCode.GATEWAY_SILENT:
+        return pod.gateway_url != result.gateway_url
+    return bool(gateway_trouble(result))
 
 
 def deserves_another_pod(status: RunStatus, result: StepResult) -> bool:

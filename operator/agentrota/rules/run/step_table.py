@@ -76,7 +76,7 @@ TURN = Step(
     latest=lambda status: [status.turn, status.progress.turn.attempt],
     volume="Worktree",
     model=True,
-    records=("conversation", "result", "state", "changes", "secrets"),
+    records=("conversation", "result", "state", "changes", "secrets", "attachments"),
     untrusted=True,
     services=True,
 )

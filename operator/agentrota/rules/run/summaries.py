@@ -1,15 +1,16 @@
-"""The little that decisions need to know about other runs, and about Jobs and pods.
+"""The little that decisions need to know about other runs.
 
 The operator keeps these for every run, so they are read from plain JSON and hold no text of any length.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from sys import intern
-from typing import Literal, cast
+from typing import cast
 
 from agentrota.api import names
 from agentrota.api.base import Json, duration
+from agentrota.api.outputs import AWAITING_PERSON
 from agentrota.api.phases import CLOSED, UNDECIDED, ChangesState, Phase, TriggerType
 from agentrota.api.progress import grouped
 from agentrota.api.run import RETRY_REQUESTED
@@ -52,17 +53,20 @@ class RunSummary:
     concurrent_runs: int = 1
     settled: bool = False
     when_pending: str = "Keep"
-    undecided: bool = False  # it has changes that wait for a person, or are in an open pull request
+    undecided: bool = False  # it has work that waits for a person, or is in an open pull request
     pull_requests: tuple[tuple[str, str], ...] = ()  # each one's URL, and when the run last pushed to it
     rejected_diffs: tuple[str, ...] = ()
     targets_subject: bool = False
     pushed_commits: tuple[str, ...] = ()  # only if it targets its subject
+    has_outputs: bool = False
+    labels: tuple[tuple[str, datetime | None], ...] = ()  # that it adds to its subject, and when it did
+    status_commit: str | None = None  # that has its commit status
 
     def has_subject_of(self, other: "RunSummary") -> bool:
         return (self.subject or "").casefold() == (other.subject or "").casefold()
 
     def is_same_work(self, other: "RunSummary") -> bool:
-        """For two runs of one Automation. Only the subjects of cards and events tell their work apart."""
+        """For two runs of one Automation. Only a subject on a forge or a board tells their work apart."""
         return self.has_subject_of(other) or not (self.per_subject or other.per_subject)
 
     @property
@@ -71,7 +75,7 @@ class RunSummary:
 
     @property
     def per_subject(self) -> bool:
-        return self.trigger in ("Card", "Event")
+        return self.trigger in ("Card", "Event") or (self.trigger == "Manual" and self.subject is not None)
 
     @property
     def refused(self) -> bool:
@@ -101,7 +105,7 @@ def summarize_run(run: Json, arrival: int = 0) -> RunSummary:
         phase, reason = "Stopped", "Requested"
     changes, policy = status.get("changes", {}), status.get("settings", {}).get("changes", {})
     groups, targets_subject = changes.get("files", ()), policy.get("target") == "Subject"
-    card = None
+    outputs, card = status.get("outputs", ()), None
     if cards.ITEM in data:
         moved = "cardColumn" in progress.get("followOn", {})
         card = CardSummary(data.get(cards.BOARD, ""), data[cards.ITEM], data.get(cards.SET_AT, ""), moved)
@@ -128,7 +132,16 @@ def summarize_run(run: Json, arrival: int = 0) -> RunSummary:
         cost_usd=status.get("costUSD"),
         changes=changes.get("state"),
         when_pending=intern(policy.get("whenPending", "Keep")),
-        undecided=changes.get("state") in UNDECIDED or any(each["state"] == "Proposed" for each in groups),
+        undecided=changes.get("state") in UNDECIDED
+        or any(each["state"] in ("Proposed", *AWAITING_PERSON) for each in (*groups, *outputs)),
+        has_outputs=bool(outputs),
+        labels=tuple(
+            (label.casefold(), _time(each.get("postedAt")))
+            for each in outputs
+            if each["kind"] == "labels" and each["state"] in ("Approved", "Posted")
+            for label in each.get("labels", ())
+        ),
+        status_commit=status.get("commitStatus", {}).get("commit"),
         pull_requests=tuple(
             (each["url"], each.get("proposedAt", "")) for each in changes.get("pullRequests", ())
         ),
@@ -150,145 +163,6 @@ def summarize_run(run: Json, arrival: int = 0) -> RunSummary:
         and RETRY_REQUESTED not in annotations
         and status.get("observedGeneration") == metadata.get("generation"),
     )
-
-
-@dataclass(frozen=True, slots=True)
-class JobSummary:
-    name: str
-    uid: str
-    run: str
-    run_uid: str
-    state: Literal["Active", "Complete", "Failed"] = "Active"
-    reason: str = ""
-    ready: bool = False
-    suspended: bool = False
-
-
-def summarize_job(job: Json) -> JobSummary:
-    metadata, status = job["metadata"], job.get("status", {})
-    owner: Json = next((o for o in metadata.get("ownerReferences", ()) if o["kind"] == "AutomationRun"), {})
-    held = {each["type"]: each for each in status.get("conditions", ()) if each["status"] == "True"}
-    # A Job whose node is gone stays at FailureTarget for as long as its pod cannot be ended.
-    failure = held.get("Failed") or held.get("FailureTarget")
-    return JobSummary(
-        name=metadata["name"],
-        uid=metadata["uid"],
-        run=owner.get("name", ""),
-        run_uid=owner.get("uid", ""),
-        state="Complete" if "Complete" in held else "Failed" if failure else "Active",
-        reason=failure.get("reason", "") if failure else "",
-        ready=bool(status.get("ready")),
-        suspended=job["spec"].get("suspend", False),
-    )
-
-
-@dataclass(frozen=True, slots=True)
-class PodSummary:
-    name: str
-    alive: bool = False  # our own containers have not ended
-    succeeded: bool = False  # our own containers have, all with exit code 0
-    outlived: bool = False  # an injected container or a service runs on after ours, so the Job has not ended
-    deadline: datetime | None = None  # when one that was told to end will have been killed
-    started: bool = False
-    obstacle: str = ""  # why it has not started
-    permanent: bool = False  # waiting will not fix that
-    service: str = ""  # the one of session.services that it waits for
-    disrupted: bool = False
-    out_of_memory: bool = False
-    out_of_disk: bool = False
-    last_words: str = ""
-
-
-_PERMANENT = ("CreateContainerConfigError", "InvalidImageName", "ErrImageNeverPull")
-
-
-def is_own_container(pod: Json, name: str) -> bool:
-    """False for a container that an admission webhook has injected into a step's pod."""
-    step = pod["metadata"].get("labels", {}).get(names.STEP_LABEL)
-    # The clone and setup share a pod, whose label changes between them.
-    shared = ("checkout", "setup")
-    return step is None or name == step or (step in shared and name in shared)
-
-
-def summarize_pod(pod: Json) -> PodSummary:
-    status = pod.get("status", {})
-    conditions = {each["type"]: each for each in status.get("conditions", ())}
-    own_init, injected_init = _container_states(pod, "initContainerStatuses")
-    own_main, injected_main = _container_states(pod, "containerStatuses")
-    own = own_init + own_main
-    finished = status.get("phase") in ("Succeeded", "Failed")
-    own_ended = bool(own_main) and all("terminated" in state for state in own_main)
-    # A service that ignores SIGTERM would hold up the next step for the pod's whole grace period.
-    has_services = any(
-        each.get("name", "").startswith(names.SERVICE_PREFIX)
-        for each in status.get("initContainerStatuses", ())
-    )
-    others_run = has_services or any("terminated" not in state for state in injected_main)
-    outlived = own_ended and not finished and others_run
-    ended = [state["terminated"] for state in own if "terminated" in state]
-    failed: Json = next((each for each in ended if each.get("exitCode")), {})
-    # An injected init container that cannot start keeps ours from starting.
-    waiting: Json = next(
-        (state["waiting"] for state in injected_init + own if state.get("waiting", {}).get("message")), {}
-    )
-    if failed.get("reason") == "StartError":
-        waiting = failed
-    if finished and not ended:
-        stopped = (state["terminated"] for state in injected_init if "terminated" in state)
-        failed = next((each for each in stopped if each.get("exitCode")), {})
-    unscheduled = conditions.get("PodScheduled", {}).get("message", "")
-    # The kubelet evicts for a pod's own use of disk too, and another attempt would end the same way.
-    evicted, said = status.get("reason") == "Evicted", status.get("message", "")
-    out_of_disk = evicted and "exceed" in said and "limit" in said
-    summary = PodSummary(
-        name=pod["metadata"]["name"],
-        alive=not (finished or outlived),
-        succeeded=own_ended and not failed,
-        outlived=outlived,
-        deadline=_time(pod["metadata"].get("deletionTimestamp")),
-        started=not waiting and (bool(ended) or any("running" in state for state in own)),
-        obstacle=f"{waiting.get('reason')}: {waiting.get('message')}" if waiting else unscheduled,
-        permanent=waiting.get("reason") in _PERMANENT,
-        disrupted=not out_of_disk
-        and (evicted or conditions.get("DisruptionTarget", {}).get("status") == "True"),
-        out_of_memory=any(each.get("reason") == "OOMKilled" for each in ended),
-        out_of_disk=out_of_disk,
-        last_words=(said or failed.get("message", "")).strip()[-1500:],
-    )
-    return summary if finished or summary.started else _with_service_problem(summary, pod)
-
-
-def _with_service_problem(summary: PodSummary, pod: Json) -> PodSummary:
-    """Names the service that keeps a pod's own container from starting, if one does."""
-    statuses: list[Json] = pod.get("status", {}).get("initContainerStatuses", [])
-    for each in statuses:
-        name, state = each.get("name", ""), each.get("state", {})
-        service = name.removeprefix(names.SERVICE_PREFIX)
-        ended = state.get("terminated") or each.get("lastState", {}).get("terminated")
-        if service != name and ended:
-            how = f"{ended.get('reason')}, exit code {ended.get('exitCode')}"
-            return replace(
-                summary, service=service, obstacle=f'Service "{service}" ended ({how})', permanent=True
-            )
-        if service != name and state.get("waiting", {}).get("message"):
-            return replace(
-                summary, service=service, obstacle=f'Service "{service}" cannot start: {summary.obstacle}'
-            )
-        if name.startswith(names.SERVICE_WAIT_PREFIX) and "running" in state:
-            service = name.removeprefix(names.SERVICE_WAIT_PREFIX)
-            return replace(
-                summary, service=service, obstacle=f'The port of service "{service}" does not answer'
-            )
-    return summary
-
-
-def _container_states(pod: Json, field: str) -> tuple[list[Json], list[Json]]:
-    """The states of our own containers, and those of injected ones."""
-    own: list[Json] = []
-    injected: list[Json] = []
-    for each in pod.get("status", {}).get(field, ()):
-        (own if is_own_container(pod, each.get("name", "")) else injected).append(each.get("state", {}))
-    return own, injected
 
 
 def _time(text: str | None) -> datetime | None:

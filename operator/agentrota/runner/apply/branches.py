@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
+from agentrota.api.assignments import ApplyAssignment
 from agentrota.api.changes import Branch
-from agentrota.api.steps import ApplyAssignment, ApplyOutcome
+from agentrota.api.step_outcomes import ApplyOutcome
 from agentrota.api.text import clip
 from agentrota.clients.git import Git, GitError, reaching
 from agentrota.runner.apply.clone import start_repository

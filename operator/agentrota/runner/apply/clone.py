@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import cast
 
-from agentrota.api.steps import Remote
+from agentrota.api.remote import Remote
 from agentrota.clients.git import Git, GitError
 from agentrota.diff.files import SUBMODULE, File, Mode, Version, algorithm_of
 from agentrota.diff.text import listed

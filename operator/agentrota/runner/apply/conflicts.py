@@ -6,8 +6,9 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import Literal
 
+from agentrota.api.assignments import ApplyAssignment
 from agentrota.api.conflicts import ArrivedCommit, ConflictReport, FileConflict
-from agentrota.api.steps import ApplyAssignment, ApplyOutcome
+from agentrota.api.step_outcomes import ApplyOutcome
 from agentrota.diff import File, Version
 from agentrota.diff.masking import Masker
 from agentrota.diff.text import listed, visible

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from agentrota.api.steps import ApplyAssignment, ApplyOutcome
+from agentrota.api.assignments import ApplyAssignment
+from agentrota.api.step_outcomes import ApplyOutcome
 from agentrota.clients.git import GitError
 from agentrota.runner.apply import conflicts
 from agentrota.runner.apply.clone import Clone

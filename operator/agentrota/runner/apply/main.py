@@ -10,7 +10,8 @@ import tempfile
 from pathlib import Path
 
 from agentrota import diff
-from agentrota.api.steps import ApplyAssignment, ApplyOutcome
+from agentrota.api.assignments import ApplyAssignment
+from agentrota.api.step_outcomes import ApplyOutcome
 from agentrota.clients.git import reaching
 from agentrota.diff.history import FilesByStep, step_order
 from agentrota.process.errors import StepError

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from agentrota.api.assignments import ApplyAssignment
 from agentrota.api.changes import parse_indexes, states_by_index
-from agentrota.api.steps import ApplyAssignment
 from agentrota.diff import history
 from agentrota.diff.choosing import pending_among
 from agentrota.diff.files import SYMLINK, File, algorithm_of

@@ -8,15 +8,16 @@ from typing import TypeVar
 import httpx
 
 from agentrota.api import names
+from agentrota.api.assignments import ApplyAssignment
 from agentrota.api.changes import PullRequest
 from agentrota.api.install import Install
-from agentrota.api.steps import ApplyAssignment, ApplyOutcome
+from agentrota.api.step_outcomes import ApplyOutcome
 from agentrota.clients.outbound import outbound_client
 from agentrota.diff.text import listed
 from agentrota.integrations.forges import registry
 from agentrota.integrations.forges.base import ForgeClient
 from agentrota.integrations.forges.errors import ForgeError
-from agentrota.integrations.forges.models import Pull
+from agentrota.integrations.forges.models import Pull, Subject
 from agentrota.runner.apply import pull_request_branch, wording
 from agentrota.runner.apply.clone import Clone
 from agentrota.runner.apply.plan import Plan, Refusal, updated
@@ -159,7 +160,9 @@ async def _add_labels_and_reviewers(
 
     async def add_labels() -> None:
         wanted = [each.strip() for each in policy.labels]
-        added = await (await _connect(assignment, http, clone)).add_labels(number, wanted)
+        added = await (await _connect(assignment, http, clone)).add_labels(
+            Subject(number, is_pull=True), wanted
+        )
         if missing := [each for each in wanted if each.lower() not in map(str.lower, added)]:
             report.warn(pull.url, f"It did not get the label {listed(missing)}. Create it in the repository.")
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from agentrota.api.changes import Branch, FileGroup, PullRequest, format_indexes
 from agentrota.api.conflicts import ConflictReport
-from agentrota.api.steps import ApplyOutcome, ApplyResult
+from agentrota.api.step_outcomes import ApplyOutcome, ApplyResult
 from agentrota.api.text import clip
 from agentrota.diff.text import listed
 from agentrota.runner.apply.clone import Clone

@@ -7,8 +7,8 @@ mentioned, closes issues, skips CI, and GitLab runs a line such as /merge. So th
 import re
 
 from agentrota.api import names
+from agentrota.api.assignments import ApplyAssignment
 from agentrota.api.pull_requests import Description
-from agentrota.api.steps import ApplyAssignment
 from agentrota.api.text import clip
 from agentrota.integrations.forges import titles
 from agentrota.integrations.forges.markdown import inert

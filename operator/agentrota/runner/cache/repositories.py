@@ -8,7 +8,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from agentrota.api.steps import Remote
+from agentrota.api.remote import Remote
 from agentrota.clients.git import Git, GitError
 from agentrota.runner.cache.archives import Archives, CacheMiss
 from agentrota.runner.pod import volume

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
-from agentrota.api.steps import Base, CheckoutAssignment, Remote
+from agentrota.api.assignments import CheckoutAssignment
+from agentrota.api.remote import Base, Remote
 from agentrota.clients.git import Git, reaching
 from agentrota.process.errors import StepError
 from agentrota.runner.cache import repositories
@@ -11,6 +12,7 @@ from agentrota.runner.cache.archives import Archives, CacheMiss
 from agentrota.runner.checkout.optional_content import NotFetched, fetch_optional_content
 
 _REMOTE = "refs/remotes/origin/"
+_DEEPEN_BY = (20, 200, 2000, 20_000)
 
 
 @dataclass(frozen=True)
@@ -72,9 +74,11 @@ def _check_out_start(git: Git, remote: Remote, own_branch: str) -> Checkout:
             _fetch(git, remote, f"refs/heads/{name}:{_REMOTE}{name}")
     if remote.commit and not _has(git, remote.commit):
         _fetch(git, remote, remote.commit)
+    pull_request = None
     if number := remote.pull_request:
         kind = "merge-requests" if remote.forge == "GitLab" else "pull"
-        _fetch(git, remote, f"refs/{kind}/{number}/head:{_REMOTE}pull/{number}")
+        pull_request = f"{_REMOTE}pull/{number}"
+        _fetch(git, remote, f"refs/{kind}/{number}/head:{pull_request}")
     commit = git.text(
         "rev-parse", "--verify", "--end-of-options", f"{remote.commit or _REMOTE + branch}^{{commit}}"
     )
@@ -93,9 +97,24 @@ def _check_out_start(git: Git, remote: Remote, own_branch: str) -> Checkout:
     instructions = remote.instructions_branch and git.text(
         "rev-parse", "--verify", _REMOTE + remote.instructions_branch
     )
-    return Checkout(
-        Base(name=remote.name, branch=branch, commit=commit, instructions_commit=instructions), missing
-    )
+    base = Base(name=remote.name, branch=branch, commit=commit, instructions_commit=instructions)
+    if pull_request or instructions:
+        # Either the pull request's own branch is checked out, or its base branch is.
+        head, target = (
+            (commit, instructions) if instructions else (git.text("rev-parse", pull_request or ""), commit)
+        )
+        base = base.but(pull_request_commit=head, merge_base=_merge_base(git, remote, head, target))
+    return Checkout(base, missing)
+
+
+def _merge_base(git: Git, remote: Remote, head: str, target: str) -> str | None:
+    """A shallow clone is deepened until it has that commit, since a pull request's diff starts there."""
+    for more in (*(_DEEPEN_BY if remote.depth else ()), None):
+        if found := git.run("merge-base", head, target, check=False).stdout.decode().strip():
+            return found
+        if more:
+            git.download("fetch", "--quiet", f"--deepen={more}", "--end-of-options", "origin", head, target)
+    return None
 
 
 def _branches(git: Git, remote: Remote) -> list[str]:

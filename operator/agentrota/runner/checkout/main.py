@@ -10,7 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from agentrota.api import steps
-from agentrota.api.steps import CheckoutAssignment, CheckoutOutcome
+from agentrota.api.assignments import CheckoutAssignment
+from agentrota.api.step_outcomes import CheckoutOutcome
 from agentrota.clients.git import GitError, is_out_of_space
 from agentrota.integrations.agents.conversation import clip_output
 from agentrota.integrations.agents.outcome import VOLUME_FULL

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from agentrota.api.steps import Remote
+from agentrota.api.remote import Remote
 from agentrota.clients.git import Git, GitError, is_out_of_space
 from agentrota.diff.files import SUBMODULE
 from agentrota.process.errors import StepError

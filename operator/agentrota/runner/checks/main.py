@@ -13,10 +13,12 @@ from collections.abc import Mapping
 from datetime import timedelta
 from pathlib import Path
 
+from agentrota.api.assignments import ChecksAssignment, CommandToRun
 from agentrota.api.base import duration_text
 from agentrota.api.checks import MAX_OUTPUT_BYTES
 from agentrota.api.progress import MAX_INPUT_BYTES
-from agentrota.api.steps import NOT_ISOLATED, ChecksAssignment, ChecksOutcome, CommandResult, CommandToRun
+from agentrota.api.step_outcomes import ChecksOutcome, CommandResult
+from agentrota.api.steps import NOT_ISOLATED
 from agentrota.api.text import last_bytes
 from agentrota.integrations.agents.base import exit_text
 from agentrota.integrations.agents.conversation import clip_output
@@ -77,6 +79,7 @@ def _carry_out(
             _put_diff(assignment, gateway, layout, scratch)
         environment.place_files(layout, names, assignment.files)
         variables = environment.variables(layout, assignment.outbound, assignment.proxy, scratch)
+        variables |= assignment.variables
     except (StepError, OSError) as error:
         if resources.is_full(layout.root):
             return ChecksOutcome(result="VolumeFull", message=VOLUME_FULL)

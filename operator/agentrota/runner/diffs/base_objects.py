@@ -11,7 +11,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from agentrota.api.base import Model
-from agentrota.api.steps import Base
+from agentrota.api.remote import Base
 from agentrota.api.worktree import MadeOn
 from agentrota.clients.git import Git
 from agentrota.diff.files import algorithm_of

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from agentrota.api.steps import Base
+from agentrota.api.remote import Base
 from agentrota.api.worktree import MAX_LEFT_OUT, MAX_LEFT_OUT_MESSAGE, MAX_MADE_ON, LeftOut, MadeOn
 from agentrota.clients.git import GitError
 from agentrota.diff.files import SUBMODULE, DiffError, File, Version, algorithm_of

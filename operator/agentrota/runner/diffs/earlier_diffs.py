@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from agentrota.api.assignments import SessionAssignment
 from agentrota.api.changes import format_indexes, states_by_index
 from agentrota.api.names import short_hash
-from agentrota.api.steps import SessionAssignment, StillProposed
+from agentrota.api.step_outcomes import StillProposed
 from agentrota.diff import File, history
 from agentrota.diff.secret_values import SecretValue
 from agentrota.process.errors import StepError

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
-from agentrota.api.steps import Base
+from agentrota.api.remote import Base
 from agentrota.clients.git import Git
 from agentrota.diff import File, Version, history
 from agentrota.diff.files import SUBMODULE, Mode

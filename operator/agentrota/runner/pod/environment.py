@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 from agentrota.api import steps
+from agentrota.api.assignments import ProxyAccess
 from agentrota.api.install import Outbound
 from agentrota.integrations.agents.conversation import Redactor
 from agentrota.process.errors import StepError
@@ -52,9 +53,7 @@ def create_folders(layout: Layout) -> None:
         settings.write_text(_GIT_SETTINGS)
 
 
-def variables(
-    layout: Layout, outbound: Outbound, proxy: steps.ProxyAccess | None, scratch: Path
-) -> dict[str, str]:
+def variables(layout: Layout, outbound: Outbound, proxy: ProxyAccess | None, scratch: Path) -> dict[str, str]:
     """The variables of setup or the agent. With `proxy`, this also opens the port that they name."""
     found = tool_settings.with_network(_environment(), outbound, proxy, scratch)
     path = os.pathsep.join([str(layout.home / ".local" / "bin"), found.get("PATH", os.defpath)])

@@ -20,13 +20,12 @@ from typing import BinaryIO, Self, TypeVar
 from urllib.parse import urlsplit
 
 from agentrota.api import steps, tls
+from agentrota.api.assignments import ApplyAssignment, CheckoutAssignment, ChecksAssignment, TurnAssignment
 from agentrota.api.base import Model
 from agentrota.process.errors import StepError
 from agentrota.runner.pod.forwarder import Forwarder, client_context
 
-_A = TypeVar(
-    "_A", steps.CheckoutAssignment, steps.TurnAssignment, steps.ChecksAssignment, steps.ApplyAssignment
-)
+_A = TypeVar("_A", CheckoutAssignment, TurnAssignment, ChecksAssignment, ApplyAssignment)
 
 _BLOCK = 1 << 20
 # A policy that is not programmed yet drops packets, and a new connection finds out sooner than an old one.
@@ -46,6 +45,10 @@ class GatewayUnavailable(Exception):
 
     This is not a StepError, since no outcome can be uploaded to report it.
     """
+
+    def __init__(self, message: str, *, answered: bool) -> None:
+        super().__init__(message)
+        self.exit_code = steps.ExitCode.GATEWAY_FAILING if answered else steps.ExitCode.GATEWAY_SILENT
 
 
 @dataclass(frozen=True)
@@ -147,9 +150,12 @@ class Gateway:
             except (OSError, http.client.HTTPException) as error:
                 if isinstance(error, OSError) and error.errno == errno.ENOSPC:
                     raise
-                detail = (
-                    f"No answer from {self.url} ({str(error) or type(error).__name__}). "
-                    "Check that the gateway's pod is ready and that no NetworkPolicy blocks it."
+                status, detail = (
+                    0,
+                    (
+                        f"No answer from {self.url} ({str(error) or type(error).__name__}). "
+                        "Check that the gateway's pod is ready and that no NetworkPolicy blocks it."
+                    ),
                 )
             else:
                 if status < 300 or status == accept:
@@ -160,7 +166,7 @@ class Gateway:
                     )
             if time.monotonic() > deadline:
                 raise GatewayUnavailable(
-                    f"{method} {path} failed for {self.patience:g} s. {steps.GATEWAY_UNAVAILABLE} {detail}"
+                    f"{method} {path} failed for {self.patience:g} s. {detail}", answered=bool(status)
                 )
             time.sleep(pause)
             pause = min(pause * 1.4, 2)

@@ -2,18 +2,21 @@
 
 import contextlib
 import http.client
+import re
 import select
 import socket
+import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 from agentrota.api import steps
-from agentrota.process.errors import StepError
 from agentrota.runner.pod.gateway import Gateway
 
 # Several at once, so that one lost packet does not pass for a policy.
 _PROBES = 3
 _LEAST_SILENCE = 0.2
+_LOCAL_ADDRESSES = Path("/proc/net/fib_trie")
 
 
 def wait_for_setup_network(gateway: Gateway) -> None:
@@ -23,18 +26,26 @@ def wait_for_setup_network(gateway: Gateway) -> None:
     """
     probe = gateway.setup_network()
     if probe.required and not wait_for_isolation(gateway.address, probe.port, probe.seconds, lambda: False):
-        raise StepError(steps.NOT_ISOLATED)
+        print(steps.NOT_ISOLATED, file=sys.stderr)
+        sys.exit(steps.ExitCode.NOT_ISOLATED)
 
 
 def wait_for_isolation(
     allowed: tuple[str, int], forbidden_port: int, seconds: float, stop: Callable[[], bool]
 ) -> bool:
+    if ":" in allowed[0] and has_unfiltered_ipv4(_LOCAL_ADDRESSES.read_text()):
+        return False
     deadline = time.monotonic() + seconds
     while not _is_isolated(allowed, forbidden_port):
         if stop() or time.monotonic() >= deadline:
             return False
         time.sleep(0.1)
     return True
+
+
+def has_unfiltered_ipv4(local_addresses: str) -> bool:
+    """In an IPv6 cluster, EKS gives a pod a second interface in 169.254.172.0/22, which no policy covers."""
+    return bool(re.search(r"\b169\.254\.17[2-5]\.\d+\s+/32 host LOCAL", local_addresses))
 
 
 def _is_isolated(allowed: tuple[str, int], forbidden_port: int) -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from agentrota.api import steps
+from agentrota.api.assignments import ProxyAccess
 from agentrota.api.install import Outbound
 from agentrota.clients.proxy_variables import CA_VARIABLES, ca_variables, certificates_in, network_variables
 from agentrota.runner.pod.forwarder import Forwarder
@@ -23,7 +24,7 @@ _STORE_PASSWORD = "changeit"
 
 
 def with_network(
-    own: Mapping[str, str], outbound: Outbound, access: steps.ProxyAccess | None, scratch: Path
+    own: Mapping[str, str], outbound: Outbound, access: ProxyAccess | None, scratch: Path
 ) -> dict[str, str]:
     """Adds the proxy and the CAs to the container's own variables, whose proxy settings win."""
     if (own.get("no_proxy") or own.get("NO_PROXY")) == "*":
@@ -50,14 +51,12 @@ def with_network(
     return _tool_defaults(found["https_proxy"], access) | found | _java(found, access)
 
 
-def _gateway_ends_tls(access: steps.ProxyAccess) -> bool:
+def _gateway_ends_tls(access: ProxyAccess) -> bool:
     """With only mode Internet it passes TLS on, and no tool meets its CA."""
     return access.has_urls or not access.internet
 
 
-def _trust(
-    own: Mapping[str, str], outbound: Outbound, access: steps.ProxyAccess, scratch: Path
-) -> dict[str, str]:
+def _trust(own: Mapping[str, str], outbound: Outbound, access: ProxyAccess, scratch: Path) -> dict[str, str]:
     """An image or session.env may name CA files of its own. They become one bundle with the gateway's."""
     files = dict.fromkeys(own[name] for name in (*CA_VARIABLES, *_OVERRIDING_CA_VARIABLES) if own.get(name))
     texts = [read_plain(Path(os.path.realpath(file))).decode(errors="replace") for file in files]
@@ -65,7 +64,7 @@ def _trust(
     return trust | dict.fromkeys(_OVERRIDING_CA_VARIABLES, trust["SSL_CERT_FILE"])
 
 
-def _tool_defaults(proxy_url: str, access: steps.ProxyAccess) -> dict[str, str]:
+def _tool_defaults(proxy_url: str, access: ProxyAccess) -> dict[str, str]:
     """For the tools that do not read https_proxy by default."""
     defaults = {"YARN_HTTP_PROXY": proxy_url, "YARN_HTTPS_PROXY": proxy_url}
     if access.internet or access.has_urls:
@@ -76,7 +75,7 @@ def _tool_defaults(proxy_url: str, access: steps.ProxyAccess) -> dict[str, str]:
     return defaults
 
 
-def _java(variables: Mapping[str, str], access: steps.ProxyAccess) -> dict[str, str]:
+def _java(variables: Mapping[str, str], access: ProxyAccess) -> dict[str, str]:
     """The trust store takes a tenth of a second. A step that cannot have Java is spared it."""
     if not (access.internet or access.has_urls or shutil.which("java", path=variables.get("PATH"))):
         return {}

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from agentrota.api import steps
-from agentrota.api.steps import CheckoutAssignment
+from agentrota.api.assignments import CheckoutAssignment
 from agentrota.integrations.agents.base import exit_text
 from agentrota.integrations.agents.conversation import clip_output, printable
 from agentrota.integrations.agents.outcome import OUT_OF_MEMORY, VOLUME_FULL

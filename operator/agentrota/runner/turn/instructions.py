@@ -12,7 +12,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from agentrota.api.steps import Base
+from agentrota.api.remote import Base
 from agentrota.clients.git import Git
 from agentrota.integrations.agents.conversation import clip_output
 from agentrota.runner.diffs.base_objects import git_folder

@@ -15,8 +15,10 @@ from pathlib import Path
 from typing import BinaryIO
 
 from agentrota.api import names
+from agentrota.api.assignments import TurnAssignment
 from agentrota.api.base import Model, now
-from agentrota.api.steps import Entry, TurnAssignment, TurnOutcome
+from agentrota.api.step_outcomes import TurnOutcome
+from agentrota.api.steps import Entry
 from agentrota.integrations.agents.conversation import (
     MAX_CONVERSATION_BYTES,
     Redactor,

@@ -13,9 +13,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
+from agentrota.api.assignments import TurnAssignment
 from agentrota.api.base import now
+from agentrota.api.outputs import Attachment
 from agentrota.api.run_status import MAX_SUMMARY_BYTES
-from agentrota.api.steps import NOT_ISOLATED, Entry, RecordName, TurnAssignment, TurnOutcome
+from agentrota.api.step_outcomes import TurnOutcome
+from agentrota.api.steps import NOT_ISOLATED, Entry, RecordName
 from agentrota.integrations.agents import AGENTS
 from agentrota.integrations.agents.base import TOKEN, AgentAdapter, Environment
 from agentrota.integrations.agents.conversation import MAX_RESULT_BYTES, clip_output, printable
@@ -28,9 +31,10 @@ from agentrota.runner.pod.isolation import wait_for_isolation
 from agentrota.runner.pod.layout import Layout
 from agentrota.runner.pod.supervisor import backstop, time_limit, told_to_end
 from agentrota.runner.turn import instructions, skills, tools
-from agentrota.runner.turn.descriptions import Descriptions
 from agentrota.runner.turn.journal import Journal, JournalResult
 from agentrota.runner.turn.state import AgentState
+from agentrota.runner.turn.tools.server import SessionToolServer
+from agentrota.runner.turn.tools.toolbox import Toolbox
 from agentrota.runner.turn.turn_changes import TurnChanges
 
 _MAX_NOTE_BYTES = 4096
@@ -70,7 +74,7 @@ def run() -> int:
         turn.record(waiting.but(outcome=waiting.outcome.but(recovered=True)), gateway)
     elif assignment.salvage:
         turn.journal.start()
-        turn.record(JournalResult(outcome=TurnOutcome(result="Done"), text=""), gateway)
+        turn.record(turn.salvage(), gateway)
     else:
         result = turn.work()
         # An attempt that was interrupted has no result yet: the next one resumes its agent.
@@ -98,8 +102,7 @@ class _Turn:
         self.hide = environment.redactor(self.token)
         self.journal = Journal(layout.steps / "conversation.jsonl", journal_key, assignment, self.hide)
         self.state = AgentState(layout.agent, AGENTS[assignment.agent])
-        described = [base.name for base in assignment.bases] if assignment.record_changes else []
-        self.tools = tools.Tools(Descriptions(described, self.hide))
+        self.tools = Toolbox(assignment, layout, self.hide, [*self.secrets, ("token", self.token.encode())])
         self.isolated: bool | None = None
         self.result = ""
 
@@ -110,9 +113,15 @@ class _Turn:
         if message:
             self.journal.note(f"{outcome.result}: {message}")
         summary = clip_output(printable(self.result).strip(), MAX_SUMMARY_BYTES)
-        outcome = outcome.but(
-            message=message, summary=summary, isolated=self.isolated, descriptions=self.tools.descriptions.all
-        )
+        return self._result(outcome.but(message=message, summary=summary, isolated=self.isolated))
+
+    def salvage(self) -> JournalResult:
+        with contextlib.suppress(StepError), time_limit(_STATE_SECONDS, "Repeating the agent's calls"):
+            self.tools.repeat_earlier_calls()
+        return self._result(TurnOutcome(result="Done"))
+
+    def _result(self, outcome: TurnOutcome) -> JournalResult:
+        outcome = outcome.but(descriptions=self.tools.descriptions.all, proposals=self.tools.proposals.all)
         return JournalResult(outcome=outcome, text=self.result)
 
     def _attempt(self, scratch: Path) -> TurnOutcome:
@@ -148,6 +157,8 @@ class _Turn:
         environment.create_folders(layout)
         self._changes(self.gateway, scratch).prepare()
         self.state.restore(self.gateway, assignment.earlier_turns, scratch)
+        self.tools.repeat_earlier_calls()
+        tools_url = SessionToolServer(self.tools).url
         environment.place_files(layout, names, assignment.files)
         variables = environment.variables(layout, assignment.outbound, assignment.proxy, scratch)
         return self.state.agent(
@@ -164,8 +175,10 @@ class _Turn:
                     assignment.bases,
                     with_templates=assignment.record_changes,
                 ),
-                session_tools_url=self.tools.url,
-                variables=variables | {TOKEN: self.token, tools.URL_VARIABLE: self.tools.url},
+                session_tools_url=tools_url,
+                variables=variables
+                | assignment.variables
+                | {TOKEN: self.token, tools.URL_VARIABLE: tools_url},
             )
         )
 
@@ -223,7 +236,9 @@ class _Turn:
                 result, message=f"{result.message} {self.gateway.tool_trouble(result.tool_server)}".strip()
             )
         turn = self.assignment.turn
-        tool_request = self.tools.tool_request() or (before.tool_request if before.turn == turn else None)
+        tool_request = self.tools.questions.request() or (
+            before.tool_request if before.turn == turn else None
+        )
         throttled = before.throttled + 1 if result.result == "Throttled" else 0
         self.state.keep(agent.resume_state.but(throttled=throttled, turn=turn, tool_request=tool_request))
         # A command's result is its output, of which only the start was kept.
@@ -256,18 +271,30 @@ class _Turn:
 
         Raises GatewayUnavailable, and then all that a retry needs stays on the volume.
         """
-        if conversation := self.journal.record(joined=self.assignment.agent == "Command"):
-            _upload(gateway, "conversation", conversation)
-        if result.text:
-            _upload(gateway, "result", result.text.encode())
         # A new folder, which the agent has never seen.
         with _scratch() as scratch:
+            attached = self._pack_attachments(scratch / "attachments")
+            if conversation := self.journal.record(joined=self.assignment.agent == "Command"):
+                _upload(gateway, "conversation", conversation)
+            if result.text:
+                _upload(gateway, "result", result.text.encode())
             if self._pack_state(scratch / "state"):
                 _upload(gateway, "state", scratch / "state")
+            if attached:
+                _upload(gateway, "attachments", scratch / "attachments")
             with time_limit(_CHANGES_SECONDS, "Reading the worktree's changes"):
                 outcome = self._changes(gateway, scratch).record(result.outcome)
-        gateway.finish(outcome)
+        gateway.finish(outcome.but(attachments=attached))
         self.journal.forget()
+        self.tools.forget()
+
+    def _pack_attachments(self, target: Path) -> list[Attachment]:
+        try:
+            with time_limit(_STATE_SECONDS, "Packing them"):
+                return self.tools.attachments.pack(target)
+        except (StepError, OSError) as error:
+            self.journal.note(f"The attached files cannot be stored: {error}")
+            return []
 
     def _pack_state(self, target: Path) -> bool:
         try:

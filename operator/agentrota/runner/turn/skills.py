@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from stat import S_ISREG
 from typing import NamedTuple
 
-from agentrota.api.steps import Base
+from agentrota.api.remote import Base
 from agentrota.clients.git import Git
 from agentrota.runner.diffs.base_objects import git_folder
 from agentrota.runner.pod import volume

@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from agentrota.api.assignments import TurnAssignment
 from agentrota.api.changes import format_indexes
-from agentrota.api.steps import TurnAssignment, TurnOutcome
+from agentrota.api.step_outcomes import TurnOutcome
 from agentrota.api.worktree import MAX_LEFT_OUT, MAX_LEFT_OUT_MESSAGE, LeftOut
 from agentrota.integrations.agents.conversation import Redactor, clip_output
 from agentrota.process.errors import StepError

@@ -8,7 +8,7 @@ import pytest
 from agentrota.api.base import now
 from agentrota.api.install import Install
 from agentrota.api.pull_requests import FollowUpPolicy
-from agentrota.api.steps import GitCredential, Remote
+from agentrota.api.remote import GitCredential, Remote
 from agentrota.clients.outbound import outbound_client
 from agentrota.integrations.forges import rate_limits, registry
 from agentrota.integrations.forges.errors import ForgeError

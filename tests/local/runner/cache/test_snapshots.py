@@ -7,7 +7,7 @@ from itertools import count
 import pytest
 
 from agentrota.api.cache import CacheAssignment
-from agentrota.api.steps import Remote
+from agentrota.api.remote import Remote
 from agentrota.clients.git import Git
 from agentrota.runner.cache.archives import Archives, CacheMiss
 from agentrota.runner.cache.repositories import clone_from_snapshot, store_snapshot

@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from agentrota import diff
-from agentrota.api.steps import ApplyAssignment, GitCredential, Remote
+from agentrota.api.assignments import ApplyAssignment
+from agentrota.api.remote import GitCredential, Remote
 from agentrota.runner.apply.main import carry_out
 from agentrota.runner.apply.report import Report
 from tests.support.forges import Host

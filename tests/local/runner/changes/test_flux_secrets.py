@@ -7,7 +7,7 @@ import trustme
 import yaml
 
 from agentrota.api.install import Install
-from agentrota.api.steps import Remote
+from agentrota.api.remote import Remote
 from agentrota.clients.outbound import outbound_client
 from agentrota.integrations.forges import credentials, heads
 from agentrota.integrations.forges.errors import ForgeError

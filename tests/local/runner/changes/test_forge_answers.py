@@ -3,7 +3,7 @@
 import pytest
 
 from agentrota.api.install import Install
-from agentrota.api.steps import GitCredential, Remote
+from agentrota.api.remote import GitCredential, Remote
 from agentrota.clients.outbound import outbound_client
 from agentrota.integrations.forges import credentials, registry
 from agentrota.integrations.forges.errors import ForgeError

@@ -4,7 +4,7 @@ from ipaddress import ip_network
 import pytest
 
 from agentrota.api.install import Install
-from agentrota.api.steps import GitCredential, Remote
+from agentrota.api.remote import GitCredential, Remote
 from agentrota.integrations.forges import heads
 from agentrota.integrations.forges.errors import ForgeError
 

@@ -3,7 +3,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from agentrota.api.steps import Base
+from agentrota.api.remote import Base
 from agentrota.diff.files import lfs_pointer
 from agentrota.runner.diffs import changes
 from agentrota.runner.turn import instructions

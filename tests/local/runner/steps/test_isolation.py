@@ -1,7 +1,8 @@
 import socket
+from pathlib import Path
 from urllib.parse import urlsplit
 
-from agentrota.runner.pod.isolation import wait_for_isolation
+from agentrota.runner.pod.isolation import has_unfiltered_ipv4, wait_for_isolation
 from tests.support.processes import free_port
 
 
@@ -18,3 +19,9 @@ def test_a_port_that_drops_packets_is_out_of_reach(pods):
 
 def test_a_gateway_that_is_down_does_not_pass_for_a_policy():
     assert not wait_for_isolation(("127.0.0.1", free_port()), free_port(), 0, lambda: False)
+
+
+def test_the_ipv4_interface_of_an_ipv6_eks_pod_is_noticed():
+    own = Path("/proc/net/fib_trie").read_text().replace("127.0.0.1\n", "{}\n")
+    assert has_unfiltered_ipv4(own.replace("{}", "169.254.173.9"))
+    assert not has_unfiltered_ipv4(own.replace("{}", "169.254.1.1"))

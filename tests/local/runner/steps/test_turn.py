@@ -11,6 +11,7 @@ import trustme
 
 from agentrota import diff
 from agentrota.api import steps
+from agentrota.api.assignments import ProxyAccess
 from agentrota.api.install import Outbound
 from tests.support.pods import remote
 from tests.support.tools import program
@@ -205,7 +206,7 @@ def test_the_companys_ca_reaches_every_session_and_the_gateways_one_whose_tls_it
     pod = pods.turn(
         sh='echo "$HTTPS_PROXY"; echo $no_proxy; tail -n 60 $SSL_CERT_FILE',
         outbound=Outbound(no_proxy=["git.example"], ca_bundle=company),
-        proxy=steps.ProxyAccess(ticket="unused", ca_certificate=gateway, internet=internet),
+        proxy=ProxyAccess(ticket="unused", ca_certificate=gateway, internet=internet),
     )
 
     proxy, direct, trusted = pod.result.split("\n", 2)
@@ -215,7 +216,7 @@ def test_the_companys_ca_reaches_every_session_and_the_gateways_one_whose_tls_it
 
 def test_a_star_in_no_proxy_leaves_a_session_without_any_proxy(pods):
     pods.variables["NO_PROXY"] = "*"
-    access = steps.ProxyAccess(ticket="unused", ca_certificate=trustme.CA().cert_pem.bytes().decode())
+    access = ProxyAccess(ticket="unused", ca_certificate=trustme.CA().cert_pem.bytes().decode())
 
     pod = pods.turn(sh="env | grep -i _proxy=", proxy=access)
 

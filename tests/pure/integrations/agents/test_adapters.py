@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentrota.api.steps import TurnAssignment
+from agentrota.api.assignments import TurnAssignment
 from agentrota.integrations.agents import AGENTS
 from agentrota.integrations.agents.base import TOKEN, Environment, ResumeState
 

@@ -6,7 +6,7 @@ from typing import get_args
 import pytest
 
 from agentrota.api.base import now
-from agentrota.api.run import MAX_TRIGGER_DATA_BYTES
+from agentrota.api.run_trigger import MAX_TRIGGER_DATA_BYTES
 from agentrota.api.triggers import EventTrigger, EventType
 from agentrota.integrations.events import SOURCES, DeliveryError, trigger_for
 from tests.support.deliveries import SECRET, Sent, example, github, github_examples, linear, sentry

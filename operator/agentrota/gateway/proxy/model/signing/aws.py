@@ -25,6 +25,7 @@ from agentrota.gateway.proxy.model.signing.identity import (
     ca_file,
     proxy_for,
 )
+from agentrota.integrations.agents.providers import aws_url
 
 
 def signature_headers(keys: AwsKeys, region: str, url: str, body: bytes) -> dict[str, str]:
@@ -39,7 +40,7 @@ def workload_identity(outbound: Outbound) -> CloudIdentity:
 
     def sts_client(service: str, config: Config) -> Any:
         region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION") or "us-east-1"
-        endpoint = os.environ.get("AWS_ENDPOINT_URL_STS") or f"https://sts.{region}.amazonaws.com"
+        endpoint = os.environ.get("AWS_ENDPOINT_URL_STS") or aws_url("sts", region)
         proxy = proxy_for(urlsplit(endpoint).hostname or "", outbound)
         config = config.merge(
             Config(
