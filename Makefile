@@ -5,7 +5,7 @@ IMAGES := operator session session-open session-tools
 DIST := dist
 registry = $(or $(REGISTRY:/=),$(error Set REGISTRY, as in: make $@ REGISTRY=registry.example.com/acme))
 
-.PHONY: images chart install generate lint quick test test-all e2e cluster demo down bench chaos
+.PHONY: images chart install generate lint quick test test-all test-newest-python e2e cluster demo down bench chaos
 install:
 	@hack/install
 
@@ -29,6 +29,9 @@ test-all: WHICH = slow or not slow
 test test-all: lint
 	$(BIN)/pytest -q -m "not e2e and ($(WHICH))" -n 3 --dist loadgroup
 	hack/e2e -m "$(WHICH)" tests/e2e
+
+test-newest-python: install
+	hack/newest-python tests/local/clients tests/pure
 
 e2e: install
 	hack/e2e

@@ -1,5 +1,6 @@
 """1,000 Automations due in one minute, beside as many CronJobs. Each has a new API server to itself."""
 
+import statistics
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -10,8 +11,8 @@ from tests.support.apiserver import ApiServer
 from tests.support.kube import Kube, Object
 from tests.support.observer import JOBS, Watch
 
-COUNT = 1000
-_TIME_TO_CREATE = 35
+COUNT, ROUNDS = 1000, 3
+_TIME_TO_CREATE = 25
 _TUNED = ("--kube-api-qps=1000", "--kube-api-burst=1000", "--concurrent-cron-job-syncs=50")
 
 
@@ -49,15 +50,15 @@ def automations(folder: Path) -> float:
 
 
 def measure(folder: Path) -> list[Measurement]:
-    ours, default, tuned = (
-        automations(folder / "ours"),
-        cron_jobs(folder / "default", ()),
-        cron_jobs(folder / "tuned", _TUNED),
-    )
-    work = f"{COUNT:,} due in one minute: p99 lag to the first Job"
+    rounds = [
+        (automations(folder / f"ours-{number}"), cron_jobs(folder / f"tuned-{number}", _TUNED))
+        for number in range(ROUNDS)
+    ]
+    ours, tuned = map(statistics.median, zip(*rounds, strict=True))
+    default = cron_jobs(folder / "default", ())
     return [
         Measurement(
-            work,
+            f"{COUNT:,} due in one minute: p99 lag to the first Job (median of {ROUNDS})",
             f"{ours:.1f} s",
             f"{default:.0f} s, the default CronJob controller",
             "12 times lower",
@@ -67,7 +68,7 @@ def measure(folder: Path) -> list[Measurement]:
             "The same",
             f"{ours:.1f} s",
             f"{tuned:.1f} s, tuned to 1,000 requests/s and 50 workers",
-            "At most 3 times",
-            ours <= 3 * tuned,
+            "No slower",
+            ours <= tuned,
         ),
     ]

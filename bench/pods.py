@@ -81,8 +81,8 @@ def measure(folder: Path, rounds: int = ROUNDS) -> list[Measurement]:
             f"Due time to the agent's first model request, real pods (median of {rounds})",
             f"{figure:.1f} s, {figure / baseline:.1f} times the baseline",
             f"A CronJob that starts the agent directly: {baseline:.1f} s",
-            "At most 3 times",
-            figure <= 3 * baseline,
+            "At most 2.5 times",
+            figure <= 2.5 * baseline,
         )
     ]
 

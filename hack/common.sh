@@ -9,3 +9,11 @@ die() {
   echo "$(basename "$0"): $*" >&2
   exit 1
 }
+
+# conda_forge create|install FOLDER PACKAGE...
+conda_forge() {
+  local client
+  client=$(command -v micromamba || command -v mamba || command -v conda) ||
+    die "Kubernetes, Helm and Gitea come from conda-forge. Install micromamba, mamba or conda."
+  "$client" "$1" -y -q -p "$2" --override-channels -c conda-forge "${@:3}" >/dev/null
+}

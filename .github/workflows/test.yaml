@@ -33,3 +33,6 @@ jobs:
       - run: make test${{ github.ref_type == 'tag' && '-all' || '' }}
         env:
           XDG_CACHE_HOME: /root/.cache
+      - run: make test-newest-python
+        env:
+          XDG_CACHE_HOME: /root/.cache

@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
 
@@ -50,7 +51,7 @@ TYPE = channel
 [cron]
 ENABLED = false
 [actions]
-ENABLED = false
+ENABLED = {actions}
 [indexer]
 ISSUE_INDEXER_TYPE = db
 [webhook]
@@ -67,10 +68,11 @@ class Gitea:
 
     user = USER
 
-    def __init__(self, folder: Path, host: str = "127.0.0.1") -> None:
+    def __init__(self, folder: Path, host: str = "127.0.0.1", *, actions: bool = False) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder
         self.host = host
+        self.actions = actions
         self.port = free_port(host)
         self.ssh_port = free_port(host)
         self.url = f"http://{host}:{self.port}"
@@ -255,6 +257,22 @@ class GiteaRepository:
     def report_ci(self, branch: str, name: str, state: str, description: str = "") -> None:
         status = {"context": name, "state": state, "description": description}
         self.api("POST", f"/statuses/{self.head(branch)}", status)
+
+    def fail_next_job(self, log: list[str]) -> None:
+        """Takes a job of Gitea Actions as a runner does, and reports this log and a failure."""
+        headers: dict[str, str] = {}
+
+        def call(method: str, **body: Any) -> Any:
+            url = f"{self.gitea.url}/api/actions/runner.v1.RunnerService/{method}"
+            return httpx.post(url, json=body, headers=headers, trust_env=False).raise_for_status().json()
+
+        token = self.api("POST", "/actions/runners/registration-token")["token"]
+        runner = call("Register", name="test", token=token, labels=["linux"])["runner"]
+        headers |= {"x-runner-uuid": runner["uuid"], "x-runner-token": runner["token"]}
+        task = eventually(lambda: call("FetchTask").get("task"))["id"]
+        moment = datetime.now(UTC).isoformat()
+        call("UpdateLog", taskId=task, rows=[{"time": moment, "content": line} for line in log], noMore=True)
+        call("UpdateTask", state={"id": task, "result": "RESULT_FAILURE", "stoppedAt": moment})
 
     def pull_requests(self, state: str = "all") -> list[dict[str, Any]]:
         return self.api("GET", "/pulls", params={"state": state})

@@ -22,6 +22,7 @@ from agentrota.api.progress import (
 )
 from agentrota.api.run_trigger import Trigger
 
+WARM_START = "WarmStart"
 MAX_SUMMARY_BYTES = 2048
 
 
@@ -136,7 +137,7 @@ class RunStatus(Model):
     @property
     def warm_start(self) -> str | None:
         """How a run with session.cache started, in words for a person."""
-        found = condition(self.conditions, "WarmStart")
+        found = condition(self.conditions, WARM_START)
         return f"{'Warm' if found.status == 'True' else 'Cold'}. {found.message}" if found else None
 
     @property

@@ -17,6 +17,7 @@ from agentrota.cli.cluster import Cluster, on_cluster
 from agentrota.cli.terminal import Failure, confirm, note, one_line, show_lines, warn
 from agentrota.diff.text import listed
 from agentrota.rules.run import check_results, decisions, proposal_text
+from agentrota.rules.run.review import prefers_pull_request
 
 
 @on_cluster
@@ -107,6 +108,8 @@ async def command(
     if caution := check_results.caution(run.status, sum(states[file] == "Pending" for file in chosen)):
         warn(caution)
         await cluster.confirm("Go on anyway?")
+    if not pull_request and prefers_pull_request(run.status):
+        warn("This run's changes are meant for a pull request. Without --pull-request they go around it.")
     what = counted(len(chosen), "file")
     where = target_text(run, (file.repository for file in chosen), branch, urls=True)
     push = f"Open a pull request with {what} against {where}" if pull_request else f"Push {what} to {where}"

@@ -20,6 +20,7 @@ from agentrota.diff.masking import has_masks
 from agentrota.diff.text import listed, visible
 from agentrota.rules.run import check_results, decisions, proposal_text, review_text
 from agentrota.rules.run.proposals import awaiting
+from agentrota.rules.run.review import prefers_pull_request
 
 
 @on_cluster
@@ -91,7 +92,8 @@ def _hint(cluster: Cluster, run: Run, files: list[str] | None) -> None:
     if (status and status.state in REVIEWABLE and status.pending_count) or (
         awaiting(run.status) and not files
     ):
-        command = cluster.line("apply", run.metadata.name, *_as_arguments(files), "--digest", digest)
+        way = ["--pull-request"] if prefers_pull_request(run.status) else []
+        command = cluster.line("apply", run.metadata.name, *_as_arguments(files), *way, "--digest", digest)
         note(f"Apply with: {command}")
 
 

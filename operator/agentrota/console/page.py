@@ -19,6 +19,7 @@ from agentrota.console.advice import advice
 from agentrota.console.responses import html_response
 from agentrota.rules.network import refusals
 from agentrota.rules.run import check_results, proposal_text, proposals, review_text
+from agentrota.rules.run.review import prefers_pull_request
 
 # The script sends this when it refreshes a page in place.
 _REFRESH_HEADER = "X-Refresh"
@@ -172,6 +173,7 @@ def _templates() -> jinja2.Environment:
         "check_summary": check_results.summary,
         "check_verdict": check_results.verdict,
         "check_caution": check_results.caution,
+        "prefers_pull_request": prefers_pull_request,
         "current_checks": check_results.current,
     }
     # Browsers keep static files, so their address changes with their content.

@@ -63,6 +63,10 @@ def test_flux_builds_the_automations_and_the_chart_takes_its_values():
         [each for each in AUTOMATIONS if each.parent.name == "automations"]
     )
     assert ROOT / release["spec"]["chart"]["spec"]["chart"] == chart.CHART
+    assert (release["spec"]["chart"]["spec"]["reconcileStrategy"], release["spec"]["timeout"]) == (
+        "Revision",
+        "10m",
+    )
     assert "registry.example.com/acme/agentrota-operator:" in chart.template(release["spec"]["values"])
 
 

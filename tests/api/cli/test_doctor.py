@@ -3,7 +3,11 @@ from datetime import UTC, datetime
 
 import pytest
 
+from agentrota.actions.doctor import records_port
+from agentrota.api.install import Install
+from agentrota.clients.kube import Client, connect
 from tests.support.console import hours
+from tests.support.waiting import eventually
 
 
 def found(person, check=None):
@@ -173,3 +177,38 @@ def test_it_names_the_port_that_the_control_plane_does_not_reach(admin, kube):
             assert "ports.records to 10250" in only(admin, "Gateway", "failed")
         finally:
             kube.patch(*endpoints, {"subsets": subsets})
+
+
+def test_it_names_the_chart_value_when_openshift_refuses_a_fixed_user(project, admin, kube):
+    pods = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}
+    rule = {
+        "expression": "!has(object.spec.securityContext.runAsUser)",
+        "message": "unable to validate against any security context constraint",
+    }
+    here = {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": project.namespace}}}
+    specs = {
+        "ValidatingAdmissionPolicy": {"matchConstraints": {"resourceRules": [pods]}, "validations": [rule]},
+        "ValidatingAdmissionPolicyBinding": {
+            "policyName": "restricted-v2",
+            "validationActions": ["Deny"],
+            "matchResources": here,
+        },
+    }
+    for kind, spec in specs.items():
+        kube.create({"kind": kind, "metadata": {"name": "restricted-v2"}, "spec": spec})
+    project.automation()
+    eventually(lambda: "runAsUser to Assigned" in str(found(admin, "Pods")))
+
+
+async def test_only_on_gke_does_it_warn_of_a_binding_to_every_account(apiserver):
+    class OnGKE(Client):
+        async def call(self, method, path, *args, **options):
+            answer = await super().call(method, path, *args, **options)
+            return answer | {"gitVersion": "v1.34.1-gke.100"} if path == "/version" else answer
+
+    async with connect(kubeconfig=str(apiserver.kubeconfig)) as client:
+        elsewhere, ((state, message),) = [
+            [each async for each in records_port.readers(asking, Install(namespace="agentrota"))]
+            for asking in (client, OnGKE(**vars(client)))
+        ]
+    assert (elsewhere, state) == ([], "warning") and "access.recordReaderGroups" in message

@@ -21,6 +21,9 @@ def test_tab_completes_names_from_the_cluster(project, admin):
     assert offered("pause ni") == ["nightly"]
     assert offered("-n default pause ni") == []
     assert offered(f"list -n {project.namespace[:-1]}") == [project.namespace]
+    words = {"_TYPER_COMPLETE_ARGS": "agentrota pause ni", "_TYPER_COMPLETE_FISH_ACTION": "get-args"}
+    for shell in ("zsh", "fish"):
+        assert "nightly" in admin(env={"_AGENTROTA_COMPLETE": f"complete_{shell}", **words}).out
     assert offered("pause ni", KUBECONFIG="/nowhere") == []
 
 

@@ -42,7 +42,7 @@ async def chat(project, person, query=None):
     url = f"{project.url}/mcp" + (f"?namespace={project.namespace}" if query is None else query)
     headers = {"Authorization": f"Bearer {person.kube.token}"}
     async with (
-        httpx2.AsyncClient(headers=headers, trust_env=False) as http,
+        httpx2.AsyncClient(headers=headers, trust_env=False, timeout=60) as http,
         Client(streamable_http_client(url, http_client=http)) as client,
     ):
         yield McpClient(client)
@@ -122,6 +122,23 @@ async def test_a_built_in_is_listed_and_paused_but_never_changed(project, admin)
         await ask("automation_create", name="copy", prompt="Look.", like="memory-refresh")
     assert (paused["builtIn"], paused["paused"]) == (True, True)
     assert "memory" not in project.spec("copy")
+
+
+async def test_a_run_takes_inputs_and_a_wrong_one_is_refused_with_the_cause(project, admin):
+    project.automation(
+        prompt="Ship to {{inputs.to}}.", inputs=[{"name": "to", "required": True, "choices": ["eu", "us"]}]
+    )
+    async with chat(project, admin) as ask:
+        assert "eu" in str(await ask("automation_list"))
+        assert '"to"' in await ask.refused("automation_run", name="nightly")
+        assert "eu, us" in await ask.refused("automation_run", name="nightly", inputs={"to": "mars"})
+        assert "acme/api#12" in await ask.refused(
+            "automation_run", name="nightly", inputs={"to": "eu"}, subject="twelve"
+        )
+        assert project.kube.list("AutomationRun", project.namespace) == []
+        await ask("automation_run", name="nightly", inputs={"to": "eu"})
+    (run,) = project.kube.list("AutomationRun", project.namespace)
+    assert run["spec"]["inputs"] == {"to": "eu"}
 
 
 async def test_runs_come_without_the_key_to_their_records(project):

@@ -19,6 +19,10 @@ def fill(within, **values):
         within.get_by_label(label.replace("_", " "), exact=True).fill(text)
 
 
+def unfold(page):
+    page.locator("details").evaluate_all("all => all.forEach(each => each.open = true)")
+
+
 def test_every_trigger_can_be_set_and_the_webhooks_url_is_shown_once(stage, page):
     page.goto("/new")
     fill(page, Name=" Nightly ", Prompt="Two\nlines", Time_zone="europe/berlin", URL="https://git.test/a/api")
@@ -212,3 +216,34 @@ def test_an_example_is_saved_as_it_was_shown_and_edited(stage, page):
         and "image" not in spec["session"]
         and spec["changes"]["mode"] == "PullRequest"
     )
+
+
+def test_outputs_inputs_and_checks_are_saved_and_can_be_taken_away(stage, page):
+    page.goto("/new")
+    fill(page, Name="triage", Prompt="Sort {{inputs.area}}.", URL="https://github.com/acme/api", Time_zone="")
+    for row in ("Input", "Check"):
+        unfold(page)
+        press(page, f"Add {row}")
+    unfold(page)
+    page.get_by_label("File issues").check()
+    for name, text in {
+        "repositories.0.secretRef.name": "git",
+        "outputs.issue.max": "2",
+        "inputs.0.name": "area",
+        "inputs.0.default": "web",
+        "verify.checks.0.name": "tests",
+        "verify.checks.0.run": "make test",
+    }.items():
+        page.locator(f'[name="{name}"]').fill(text)
+    press(page, "Create")
+    spec = stage.spec("triage")
+    assert (spec["outputs"], spec["inputs"], spec["verify"]) == (
+        {"issue": {"max": 2}},
+        [{"name": "area", "default": "web"}],
+        {"checks": [{"name": "tests", "run": "make test"}]},
+    )
+
+    page.get_by_role("link", name="Edit", exact=True).click()
+    page.get_by_label("File issues").uncheck()
+    press(page, "Save")
+    assert stage.spec("triage") == {key: value for key, value in spec.items() if key != "outputs"}

@@ -82,7 +82,7 @@ def test_a_pull_request_is_reviewed_and_a_writer_asks_again_with_a_command(team,
     (review,) = repository.api("GET", "/pulls/1/reviews")
     assert (review["state"], review["comments_count"]) == ("COMMENT", 1)
     assert team.status(first)["outputs"][1]["url"] == review["html_url"]
-    assert team.gitea.api("GET", "/notifications", headers=reader) == []
+    assert repository.api("GET", "/notifications", headers=reader) == []
 
     repository.api("POST", "/issues/1/comments", {"body": "/reviewer"}, headers=writer)
     repository.api("POST", "/issues/1/comments", {"body": "/review"}, headers=reader)

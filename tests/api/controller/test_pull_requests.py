@@ -161,3 +161,21 @@ def test_a_follow_up_that_fails_its_checks_stays_out_of_the_pull_request(team):
     repository.report_ci(branch, "unit", "failure", "unit is red")
     assert team.reaches(run, "Failed", "ChecksFailed", turn=2)["changes"]["state"] == "PendingReview"
     assert repository.read("a", branch) == b"2\n"
+
+
+def test_a_follow_up_that_changes_a_protected_path_waits_for_a_person(team):
+    agent = shell('case "$(cat)" in *"unit is red"*) echo skipped > b;; *) echo 2 > a;; esac')
+    repository = team.gitea.repository(START)
+    changes = {"mode": "PullRequest", "protectedPaths": ["b"], "pullRequest": {"followUp": {"ci": True}}}
+    run = team.start(team.automation("guarded", agent, repository, changes=changes))
+    team.changes(run, "Proposed")
+    branch = repository.pull_requests()[0]["head"]["ref"]
+    repository.report_ci(branch, "unit", "failure", "unit is red")
+    team.reaches(run, "Succeeded", turn=2)
+    team.changes(run, "PendingReview")
+    assert repository.read("b", branch) == b"1\n"
+    hint = team.cli("diff", run).stderr.rpartition("Apply with: agentrota ")[2]
+    assert "go around it" in team.cli("apply", run, check=False).stderr
+    team.cli(*hint.split(), "--yes")
+    assert (repository.read("b", branch), len(repository.pull_requests())) == (b"skipped\n", 1)
+    assert repository.read("b") == b"1\n"

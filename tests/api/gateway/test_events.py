@@ -137,7 +137,7 @@ def test_what_cannot_be_used_is_refused_with_its_cause(listen, send, started):
     assert "webhookTimestamp" in send(deliveries.linear({"stateId": "old"}, age=86400)).json()["detail"]
     assert send(deliveries.github("pull_request", [])).status_code == 400
     assert send(deliveries.github("push", {"x": "x" * (5 << 20)})).status_code == 413
-    assert "github, linear, sentry" in send(deliveries.Sent("gitlab", {}, b"")).json()["detail"]
+    assert "github, gitlab, gitea, linear, sentry" in send(deliveries.Sent("jira", {}, b"")).json()["detail"]
     assert started() == []
 
 

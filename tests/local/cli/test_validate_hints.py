@@ -154,4 +154,4 @@ def test_only_the_first_errors_of_an_object_are_listed():
     found = notes(GOOD + "".join(f"  key{n}: x\n" for n in range(5000)), "errors")
 
     assert [note[:2] for note in found[:-1]] == [(7 + n, f"spec.key{n}") for n in range(20)]
-    assert found[-1][2] == "And 4980 more errors."
+    assert found[-1][2] == "And 4,980 more errors."

@@ -41,7 +41,8 @@ async def store_behind(s3, monkeypatch, allowance):
                 await writer.drain()
         sending.cancel()
 
-    async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
+    # `async with` would wait for the store's idle connections, since Python 3.12.
+    with contextlib.closing(await asyncio.start_server(serve, "127.0.0.1", 0)) as server:
         address = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
         for name, value in (s3.env | {"AWS_ENDPOINT_URL": address}).items():
             monkeypatch.setenv(name, value)

@@ -11,6 +11,7 @@ from agentrota.api.session import Agent
 from agentrota.clients.kube import SecretError
 from agentrota.clients.kube.model_credentials import AwsKeys, parse_model_credential
 from agentrota.gateway.proxy.model.endpoints import endpoint_for, provider_url
+from agentrota.integrations.agents.providers import aws_url
 from agentrota.rules.automation.model_identity import identity_refusal
 from agentrota.rules.automation.secret_access import secret_uses
 from agentrota.rules.run.settings import resolve, spec_problem
@@ -143,3 +144,15 @@ def test_aws_keys_as_the_credentials_file_spells_them():
 def test_vertex_takes_only_a_service_accounts_key(content):
     with pytest.raises(SecretError, match="not the key of a Google service account"):
         parse_model_credential({"token": content.encode()}, SecretRef(name="google"), "Vertex")
+
+
+@pytest.mark.parametrize(
+    ("region", "domain"),
+    [
+        ("us-gov-west-1", "amazonaws.com"),
+        ("cn-north-1", "amazonaws.com.cn"),
+        ("eusc-de-east-1", "amazonaws.eu"),
+    ],
+)
+def test_each_aws_partition_has_its_own_domain(region, domain):
+    assert aws_url("sts", region) == f"https://sts.{region}.{domain}"

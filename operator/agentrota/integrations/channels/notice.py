@@ -12,6 +12,7 @@ from agentrota.api.phases import REVIEWABLE
 from agentrota.api.run import Run
 from agentrota.api.text import counted
 from agentrota.rules.run import check_results, decisions, proposal_text, proposals, review_text
+from agentrota.rules.run.review import prefers_pull_request
 
 NoticeKind = Literal["Result", "Failure", "Question", "Review", "Expiry", "Attention"]
 
@@ -131,7 +132,8 @@ def _changes(run: Run, target: str) -> list[str]:
             f"{waiting} for review{until}.",
             *([_line(changes.message)] if changes.message else []),
             f"Review: agentrota diff {target}",
-            f"Apply: agentrota apply {target}",
+            f"Apply: agentrota apply {target}"
+            + (" --pull-request" if prefers_pull_request(run.status) else ""),
             f"Discard: agentrota discard {target}",
         ]
     elif changes.awaits_person:

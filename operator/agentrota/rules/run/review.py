@@ -61,6 +61,13 @@ def open_pull_requests(changes: Changes | None) -> list[PullRequest]:
     return [each for each in (changes and changes.pull_requests) or () if each.state == "Open"]
 
 
+def prefers_pull_request(status: RunStatus) -> bool:
+    """Whether a reviewer is offered a pull request first, and not a push that would go around it."""
+    if status.settings is None or status.changes is None or not status.changes.pending_count:
+        return False
+    return status.settings.changes.mode == "PullRequest" or bool(open_pull_requests(status.changes))
+
+
 def needs_pull_request(status: RunStatus) -> bool:
     """Whether finished work goes to a pull request with no decision: by mode, or to update an open one."""
     changes = status.changes

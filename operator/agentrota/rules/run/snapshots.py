@@ -15,10 +15,10 @@ from agentrota.api.automation import AutomationSpec, Repository
 from agentrota.api.base import Conditions, duration
 from agentrota.api.cache import CLEARED_ANNOTATION, CacheReport, CacheSnapshot
 from agentrota.api.remote import Base
+from agentrota.api.run_status import WARM_START
 from agentrota.rules.conditions import with_condition, without_condition
 
 SETUP = "setup"
-WARM_START = "WarmStart"
 
 
 @dataclass(frozen=True)

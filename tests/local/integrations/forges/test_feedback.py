@@ -15,6 +15,7 @@ from agentrota.integrations.forges.errors import ForgeError
 from agentrota.integrations.forges.feedback import FeedbackReader
 from tests.support.forge_activity import new_job, new_review
 from tests.support.forges import Host
+from tests.support.gitea import Gitea
 
 EVERYTHING = FollowUpPolicy(ci=True, reviews=True, conflicts=True)
 START = {"a": "1\n", "b": "1\n"}
@@ -153,3 +154,14 @@ async def test_a_gitea_draft_is_not_a_conflict_until_the_base_changes_its_files(
     assert await feedback(forge) == []
     repository.commit({"a": "theirs\n"})
     assert [each.kind for each in await feedback(forge)] == ["Conflict"]
+
+
+async def test_a_failed_job_of_gitea_actions_comes_with_the_end_of_its_log(http, tmp_path):
+    workflow = "name: CI\non: pull_request\njobs: {unit: {runs-on: linux, steps: [{run: make test}]}}\n"
+    with Gitea(tmp_path, actions=True) as gitea:
+        repository = gitea.repository(START | {".gitea/workflows/ci.yaml": workflow})
+        forge = await opened(http, repository, gitea.token, "Gitea")
+        repository.fail_next_job(["The start", *["noise"] * 2000, "expected 3"])
+        (found,) = await feedback(forge)
+    assert "Job: CI / unit (pull_request)" in found.text
+    assert found.text.endswith("expected 3\n") and "The start" not in found.text

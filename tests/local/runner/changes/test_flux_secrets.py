@@ -40,6 +40,8 @@ def test_a_bearer_token_and_a_private_ca(gitea, tmp_path):
             "git", "--url", url, "--bearer-token", gitea.token, "--ca-crt-file", tmp_path / "ca.crt"
         )
         assert asyncio.run(head(secret, url)) == repository.head()
+        older = {"bearerToken": secret["bearerToken"], "caFile": secret["ca.crt"]}
+        assert asyncio.run(head(older, url)) == repository.head()
         with pytest.raises(ForgeError, match="not trusted"):
             asyncio.run(head({"bearerToken": secret["bearerToken"]}, url))
     assert asyncio.run(credential(secret, url, write=True)).password == gitea.token

@@ -345,7 +345,7 @@ def test_files_and_folders_without_permissions_are_recorded_and_left_as_they_wer
     program = (
         "import json, pathlib, sys; from agentrota.runner.diffs import changes;"
         "from agentrota.runner.pod import layout;"
-        "from agentrota.api import steps;"
+        "from agentrota.api.remote import Base;"
         "base = Base.model_validate_json(sys.argv[2]);"
         "found = changes.collect(layout.Layout(pathlib.Path(sys.argv[1])), [base], []);"
         "print(json.dumps([each.name for each in found.files] + [each.message for each in found.left_out]))"

@@ -56,7 +56,8 @@ def test_a_branch_an_earlier_commit_and_a_pull_requests_head(pods, gitea):
 
     pod = pods.checkout(remote(repository, branch="release/1", commit=first, pull_request=number))
 
-    assert pod.outcome.bases == [Base(name="api", branch="release/1", commit=first)]
+    base = Base(name="api", branch="release/1", commit=first)
+    assert pod.outcome.bases == [base.but(pull_request_commit=proposed, merge_base=repository.head())]
     assert (pods.layout.work / "api/a.txt").read_text() == "released"
     assert git(gitea, pods, "rev-parse", f"origin/pull/{number}") == proposed
 
