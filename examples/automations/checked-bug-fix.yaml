@@ -18,6 +18,7 @@ spec:
       - {name: lint, run: npm run lint}
   changes:
     mode: PullRequest
+    whenPending: Replace
     protectedPaths: ["test/**", package.json]
   session:
     image: registry.example.com/acme/session-node:1

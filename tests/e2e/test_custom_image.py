@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.cluster import hack
+from tests.support.model import say, script
 from tests.support.team import shell
 
 pytestmark = pytest.mark.slow
@@ -35,3 +36,36 @@ def test_an_image_built_from_the_example_gives_setup_and_the_agent_its_tools(clu
         "toolchain", shell("make check"), repository, session={"image": image, "setup": "make prepare"}
     )
     assert team.reaches(team.start(name), "Succeeded")["summary"].strip() == "Prepared"
+
+
+def loaded(cluster, target):
+    with cluster.outside():
+        hack("env", f"TARGETS={target}", "hack/images")
+    image = f"localhost/agentrota-{target}:{cluster.tag}"
+    try:
+        hack("hack/cluster", "load", image)
+    finally:
+        hack("buildah", "rmi", image)
+    return image
+
+
+def test_the_tools_image_builds_programs_on_a_read_only_root(cluster, team):
+    work = """exec 3>&1 >&2; set -e
+        echo 'int main() { return 0; }' > a.c && make a && ./a
+        printf 'package main\\nfunc main() {}\\n' > b.go && go run b.go
+        mkdir tool && echo '{"name": "tool", "version": "1.0.0"}' > tool/package.json
+        npm install --global ./tool
+        uv venv && pip --version && curl --version && kubectl version --client
+        node -p 'JSON.stringify({all: "Ready"})' | jq -r .all >&3
+    """
+    name = team.automation("tools", shell(work), session={"image": loaded(cluster, "session-tools")})
+    assert team.reaches(team.start(name), "Succeeded")["summary"].strip() == "Ready"
+
+
+def test_the_open_image_runs_opencode_and_has_no_claude_code(cluster, team):
+    session = {
+        "image": loaded(cluster, "session-open"),
+        "setup": "! command -v claude && test ! -e /opt/agents/claude",
+    }
+    name = team.automation("open", team.agent("OpenCode"), prompt=script(say("Hello.")), session=session)
+    assert team.reaches(team.start(name), "Succeeded")["summary"] == "Hello."

@@ -16,7 +16,7 @@ from agentrota.api.run_status import DecisionResult
 from agentrota.clients.kube import Client, Kind
 from agentrota.integrations.forges import titles
 from agentrota.rules.run import decisions
-from agentrota.rules.run.proposals import awaiting
+from agentrota.rules.run.proposals import open_to
 
 
 def decidable(run: Run, what: decisions.Action, digest: str | None = None) -> str:
@@ -32,9 +32,9 @@ def decidable(run: Run, what: decisions.Action, digest: str | None = None) -> st
     return present
 
 
-def named_proposals(run: Run, typed: Sequence[str]) -> list[Output]:
+def named_proposals(run: Run, what: decisions.Action, typed: Sequence[str]) -> list[Output]:
     """Those that wait for a decision and have one of these names, or are of one of these kinds."""
-    waiting, wanted = awaiting(run.status), [each.strip().lower() for each in typed]
+    waiting, wanted = open_to(run.status, what), [each.strip().lower() for each in typed]
     for name in wanted:
         if not any(name in (each.name, each.kind) for each in waiting):
             known = ", ".join(each.name for each in waiting) or "none"

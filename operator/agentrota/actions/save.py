@@ -21,12 +21,13 @@ from agentrota.actions.objects import (
     refuse_built_in,
 )
 from agentrota.api import names
-from agentrota.api.automation import AutomationSpec
+from agentrota.api.automation import AutomationSpec, Defaults
 from agentrota.api.base import Json, explain
 from agentrota.api.embedded import field_errors
 from agentrota.clients.kube import ApiError, Client, Kind
+from agentrota.rules.automation.chains import follows_itself
 from agentrota.rules.automation.secret_access import ONLY_FOR
-from agentrota.rules.run.settings import spec_problem
+from agentrota.rules.run.settings import resolve, spec_problem
 from agentrota.schedule import zones
 
 _NOT_EXPORTED = (names.WEBHOOK_HASH, names.RUN_REQUESTED, "kubectl.kubernetes.io/last-applied-configuration")
@@ -37,8 +38,11 @@ _NOW_RESTRICTED = (
 )
 
 
-def checked_spec(written: Json) -> Json:
-    """The spec to store, with its zone in the zone's own letter case."""
+def checked_spec(name: str, written: Json, defaults: Defaults | None = None) -> Json:
+    """The spec to store, with its zone in the zone's own letter case.
+
+    Without the install's `defaults` the agent's settings are not judged, since those may complete them.
+    """
     try:
         if isinstance(zone := written.get("timeZone"), str):
             written = {**written, "timeZone": zones.load(zone).key}
@@ -51,7 +55,8 @@ def checked_spec(written: Json) -> Json:
         raise ActionError(str(error), 422) from None
     if errors := list(islice(field_errors(written), 3)):
         raise ActionError(" ".join(map(str, errors)), 422)
-    if problem := spec_problem(spec):
+    resolved = resolve(spec, defaults) if defaults else spec
+    if problem := spec_problem(resolved, with_agent=defaults is not None) or follows_itself(name, spec):
         raise ActionError(problem.message, 422)
     return written
 
@@ -67,9 +72,11 @@ def _asks_for_restriction(error: ApiError) -> bool:
 
 
 @action
-async def create_automation(client: Client, namespace: str, name: str, spec: Json) -> Changed:
+async def create_automation(
+    client: Client, namespace: str, name: str, spec: Json, defaults: Defaults | None = None
+) -> Changed:
     name = plain_name(name)
-    spec, warning = checked_spec(spec), None
+    spec, warning = checked_spec(name, spec, defaults), None
     try:
         created = await client.create_once(Kind.AUTOMATION, _manifest(namespace, name, spec))
     except ApiError as error:
@@ -86,7 +93,13 @@ async def create_automation(client: Client, namespace: str, name: str, spec: Jso
 
 @action
 async def update_automation(
-    client: Client, namespace: str, name: str, edit: Callable[[Json], Json], *, generation: int | None = None
+    client: Client,
+    namespace: str,
+    name: str,
+    edit: Callable[[Json], Json],
+    defaults: Defaults | None = None,
+    *,
+    generation: int | None = None,
 ) -> Changed:
     """`edit` gets a copy of the stored spec and returns the new one.
 
@@ -102,7 +115,7 @@ async def update_automation(
                 "Open it again and repeat your change.",
                 409,
             )
-        spec = checked_spec(edit(copy.deepcopy(current["spec"])))
+        spec = checked_spec(automation.metadata.name, edit(copy.deepcopy(current["spec"])), defaults)
         return [] if spec == current["spec"] else [put("/spec", spec)]
 
     before = await get_automation(client, namespace, name)

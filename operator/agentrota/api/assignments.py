@@ -7,7 +7,7 @@ from pydantic import Field
 from agentrota.api.base import Model
 from agentrota.api.cache import CacheAssignment
 from agentrota.api.changes import Branch, FileGroup, PullRequest
-from agentrota.api.install import Outbound
+from agentrota.api.network import Outbound
 from agentrota.api.outputs import Attachment, OutputKind
 from agentrota.api.pull_requests import CommitPolicy, Description, PullRequestPolicy
 from agentrota.api.remote import Base, Remote
@@ -75,6 +75,8 @@ class OutputRights(Model):
     max_issues: int = 0
     earlier_issues: list[str] = []
     """The titles of those that the run has proposed already, and that nobody has rejected."""
+    filed_issues: list[str] = []
+    """Those of them that are approved or posted."""
 
 
 class TurnAssignment(SessionAssignment):

@@ -25,14 +25,13 @@ from agentrota.api.inputs import MAX_INPUTS, Input
 from agentrota.api.outputs import Outputs
 from agentrota.api.placeholders import FIX, placeholder_rule, unknown_placeholders
 from agentrota.api.pull_requests import CommitPolicy, PullRequestPolicy, WhenPending
+from agentrota.api.remote import FetchPolicy, Forge
 from agentrota.api.session import Agent, Session
 from agentrota.api.triggers import Triggers
 
 MAX_PROMPT_BYTES = 64 * 1024
 
 WhenBlocked = Literal["Skip", "Queue"]
-Forge = Literal["GitHub", "Gitea", "GitLab"]
-FetchPolicy = Literal["Try", "Require", "Skip"]
 
 _LONG_PROMPT = "at most 64 KiB; keep long material in the repository and name it"
 _EMPTY_PROMPT = "must say what to do"

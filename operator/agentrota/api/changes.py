@@ -59,6 +59,10 @@ class PullRequest(Model):
     """When this run last put changes into it."""
     warning: str | None = None
     """Which of the draft state, the labels and the reviewers the forge refused."""
+    undone_count: int | None = None
+    """How many of its files the agent has taken back since they were pushed."""
+    fingerprints: list[str] | None = None
+    """The hashes of the last diffs that it has held in whole. Closing it rejects them all."""
 
 
 class Fingerprint(Model):
@@ -93,7 +97,9 @@ class Branch(Model):
 
 
 class Hold(Model):
-    reason: Literal["SecretAdded", "CIChanged", "ProtectedPath", "MadeOnOtherCommit", "WorkLeftOut"]
+    reason: Literal[
+        "SecretAdded", "CIChanged", "ProtectedPath", "MadeOnOtherCommit", "WorkLeftOut", "Replaced"
+    ]
     """Why the changes wait for a person."""
     message: Annotated[str, Field(max_length=4096)]
     """The same in words."""
@@ -155,7 +161,7 @@ class Changes(Model):
     descriptions: list[Description] | None = None
     """The agent's title and text for each repository's changes."""
     replaced_by: str | None = None
-    """The later run whose changes replaced these."""
+    """The later run whose changes replaced this run's, until this one has a pull request again."""
     fingerprints: list[Fingerprint] | None = None
     """What tells each repository's diff from another."""
     rejected_diffs: list[str] | None = None
@@ -190,6 +196,10 @@ class Changes(Model):
         return self.follow_up.message if self.follow_up and self.follow_up.stopped and self.proposed else None
 
     @property
+    def merged_before_undo(self) -> list[PullRequest]:
+        return [each for each in self.pull_requests or () if each.state == "Merged" and each.undone_count]
+
+    @property
     def needs_volume(self) -> bool:
         """A pull request does not: a follow-up gets its files back from the record."""
         return self.awaits_person or self.state == "Applying"
@@ -202,6 +212,10 @@ class Changes(Model):
         """Of each file, in the order of the diff."""
         decided = states_by_index(self.files or (), self.step)
         return [decided.get(index, "Pending") for index in range(self.file_count)]
+
+    def states_of(self, repository: Fingerprint) -> set[FileState]:
+        places = parse_indexes(repository.indexes)
+        return {state for index, state in enumerate(self.states()) if index in places}
 
 
 def states_by_index(groups: Iterable[FileGroup], diff: str | None) -> dict[int, DecidedState]:

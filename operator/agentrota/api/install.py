@@ -7,16 +7,7 @@ from pydantic import ByteSize, Field, IPvAnyNetwork
 from agentrota.api import names
 from agentrota.api.automation import Defaults
 from agentrota.api.base import Duration, Model, Name, Open, Reference, WebAddress
-from agentrota.api.network import PublicUrl, UrlLimits
-
-
-class Outbound(Model):
-    proxy_url: str | None = None
-    """The proxy for HTTP and HTTPS."""
-    no_proxy: list[str] = []
-    """Hosts that are reached directly, beside the API server and the gateway."""
-    ca_bundle: str | None = None
-    """PEM certificates to trust beside the system's."""
+from agentrota.api.network import Outbound, PublicUrl, UrlLimits
 
 
 class Ports(Model):

@@ -51,3 +51,12 @@ class RefusedUrl(Model):
     """The request's HTTP method."""
     message: str | None = None
     """The cause, if it is not that spec.session.network.urls lacks the URL."""
+
+
+class Outbound(Model):
+    proxy_url: str | None = None
+    """The proxy for HTTP and HTTPS."""
+    no_proxy: list[str] = []
+    """Hosts that are reached directly, beside the API server and the gateway."""
+    ca_bundle: str | None = None
+    """PEM certificates to trust beside the system's."""

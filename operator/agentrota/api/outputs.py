@@ -59,7 +59,7 @@ class Outputs(Model):
     review: OutputPolicy | None = None
     """A review of the run's pull request, with comments on lines. It never approves the pull request."""
     issue: IssuePolicy | None = None
-    """New issues in the subject's repository, or else in the first of spec.repositories."""
+    """New issues in the subject's repository, or else in the first of spec.repositories with a secretRef."""
     labels: LabelsPolicy | None = None
     """Labels to add to the run's issue or pull request."""
     status: StatusPolicy | None = None
@@ -118,6 +118,10 @@ class Output(Proposal):
     """The turn that proposed it."""
     commit: str | None = None
     """The pull request's commit that a review is about."""
+    hash: str | None = None
+    """A hash of what it says, which `reviewDigest` covers."""
+    unfinished: bool | None = None
+    """Whether the run failed or was stopped after proposing it. It then needs a person's approval."""
     url: str | None = None
     """Its page, once it is posted."""
     message: str | None = None

@@ -109,6 +109,7 @@ TRANSITIONS: dict[Phase, dict[Phase, str]] = {
     "Queued": {
         "Preparing": "gets a session",
         "Running": "gets a session, has its worktree",
+        "Succeeded": "the pull request to follow up on has ended",
         "Failed": "invalid spec or over budget",
         "Stopped": "stopped",
         "Skipped": "no longer wanted",

@@ -34,6 +34,8 @@ class TurnInput(Model):
     """The details, such as the end of a log. The agent gets them marked as outside text."""
     rebase: bool | None = None
     """First move undecided changes onto the branch's newest commit."""
+    pull_request: str | None = None
+    """The page of the pull request that it is about. It lapses once that is no longer the run's open one."""
 
 
 class StepProgress(Model):

@@ -1,9 +1,13 @@
 """A repository as a step or a forge's client gets it, and the commit at which it was checked out."""
 
+from typing import Literal
+
 from pydantic import Field
 
-from agentrota.api.automation import FetchPolicy, Forge
 from agentrota.api.base import Model
+
+Forge = Literal["GitHub", "Gitea", "GitLab"]
+FetchPolicy = Literal["Try", "Require", "Skip"]
 
 
 class GitCredential(Model):

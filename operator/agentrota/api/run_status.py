@@ -21,18 +21,9 @@ from agentrota.api.progress import (
     WorktreeProgress,
 )
 from agentrota.api.run_trigger import Trigger
+from agentrota.api.step_outcomes import Tokens
 
 WARM_START = "WarmStart"
-MAX_SUMMARY_BYTES = 2048
-
-
-class Tokens(Model):
-    input: int = 0
-    """Tokens read, cached ones included."""
-    cached: int = 0
-    """Tokens read from the cache."""
-    output: int = 0
-    """Tokens written."""
 
 
 class DecisionResult(Model):

@@ -12,10 +12,20 @@ from agentrota.api.network import RefusedUrl
 from agentrota.api.outputs import MAX_ATTACHMENTS, MAX_ISSUES, Attachment, Proposal
 from agentrota.api.pull_requests import Description
 from agentrota.api.remote import Base
-from agentrota.api.run_status import Tokens
 from agentrota.api.worktree import MAX_LEFT_OUT, MAX_MADE_ON, LeftOut, MadeOn
 
 Note = Annotated[str, Field(max_length=4096)]
+
+MAX_SUMMARY_BYTES = 2048
+
+
+class Tokens(Model):
+    input: int = 0
+    """Tokens read, cached ones included."""
+    cached: int = 0
+    """Tokens read from the cache."""
+    output: int = 0
+    """Tokens written."""
 
 
 class CheckoutOutcome(Model):
@@ -32,6 +42,8 @@ class StillProposed(Model):
 
     url: str
     indexes: Indexes
+    undone_count: int = 0
+    """How many files of the pull request are not in the new diff at all."""
 
 
 class TurnOutcome(Model):

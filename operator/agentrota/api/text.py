@@ -16,6 +16,11 @@ def clip(text: str, limit: int, mark: str = "… [cut]") -> str:
     return encoded[: limit - len(mark.encode())].decode(errors="ignore") + mark
 
 
+def shorten(line: str, width: int, mark: str = "…") -> str:
+    """The start of a line for people to read, in at most `width` characters."""
+    return line if len(line) <= width else line[: width - len(mark)] + mark
+
+
 def last_bytes(text: str, limit: int) -> str:
     """The end of a text, in at most that many bytes of UTF-8."""
     return text.encode(errors="replace")[-limit:].decode(errors="ignore")

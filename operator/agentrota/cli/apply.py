@@ -60,9 +60,9 @@ async def command(
         raise typer.BadParameter("Give --merge or --overwrite. To do both, name the files of each in turn.")
     run = await actions.get_run(cluster.client, cluster.namespace, name)
     digest, pending = actions.decidable(run, "Apply", digest), run.status.changes
-    posts = proposals.chosen(run, proposal, files_only=files_only or bool(files and not proposal))
+    posts = proposals.chosen(run, "Apply", proposal, files_only=files_only or bool(files and not proposal))
     no_files = decisions.refusal_for_files(pending, "Apply")
-    if posts and not files and (proposal or no_files):
+    if posts and not files and (proposal or (no_files and not decisions.has_work_without_diff(pending))):
         if pull_request or merge or overwrite or branch or message or edit:
             raise typer.BadParameter(
                 "No file is chosen, so leave out the options for a commit, or name files."
@@ -70,7 +70,8 @@ async def command(
         await _post(cluster, run, digest, posts, wait)
         return
     if no_files or pending is None:
-        raise Failure(f'Run "{run.metadata.name}": {no_files}')
+        alone = " To post a proposal all the same, name it with --proposal." if posts else ""
+        raise Failure(f'Run "{run.metadata.name}": {no_files}{alone}')
     review = await actions.review(cluster.client, run)
     chosen = review.choose(files, pull_request=pull_request)
     marks = changes.marks_of(run, review.diff.files)

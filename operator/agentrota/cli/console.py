@@ -9,7 +9,8 @@ from typing import Annotated
 import typer
 
 from agentrota import actions
-from agentrota.api.install import Install, Outbound
+from agentrota.api.install import Install
+from agentrota.api.network import Outbound
 from agentrota.cli.cluster import Cluster, on_cluster
 from agentrota.cli.terminal import Failure, note
 

@@ -17,7 +17,7 @@ async def command(
     """Drop the changes and proposals of a run that are still pending."""
     run = await actions.get_run(cluster.client, cluster.namespace, name)
     digest = actions.decidable(run, "Discard", digest)
-    posts = proposals.chosen(run, proposal, files_only=files_only)
+    posts = proposals.chosen(run, "Discard", proposal, files_only=files_only)
     no_files = decisions.refusal_for_files(run.status.changes, "Discard")
     if no_files and not posts:
         raise Failure(f'Run "{run.metadata.name}": {no_files}')
@@ -26,7 +26,8 @@ async def command(
         try:
             review = await actions.review(cluster.client, run)
             files = review.in_state(*decisions.discarded_states(pending))
-            show_lines((changes.headline(file) for file in files), stderr=True)
+            marks = changes.marks_of(run, review.diff.files)
+            show_lines((changes.headline(file, marks=marks[file]) for file in files), stderr=True)
         except actions.ActionError as error:
             # Changes that cannot be shown can still be discarded.
             note(error.message)

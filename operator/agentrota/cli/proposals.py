@@ -10,7 +10,8 @@ from agentrota.api.outputs import Output
 from agentrota.api.run import Run
 from agentrota.cli.terminal import Failure, Piece, one_line, show, show_lines, warn
 from agentrota.rules.run import proposal_text
-from agentrota.rules.run.proposals import awaiting
+from agentrota.rules.run.decisions import Action
+from agentrota.rules.run.proposals import open_to
 
 Named = Annotated[
     list[str] | None,
@@ -23,10 +24,10 @@ Named = Annotated[
 FilesOnly = Annotated[bool, typer.Option("--files-only", help="Leave the proposals undecided.")]
 
 
-def chosen(run: Run, typed: Sequence[str] | None, *, files_only: bool) -> list[Output]:
+def chosen(run: Run, action: Action, typed: Sequence[str] | None, *, files_only: bool) -> list[Output]:
     if typed and files_only:
         raise typer.BadParameter("Give --proposal or --files-only, not both.")
-    return named_proposals(run, typed) if typed else [] if files_only else awaiting(run.status)
+    return named_proposals(run, action, typed) if typed else [] if files_only else open_to(run.status, action)
 
 
 def lines(run: Run, outputs: Sequence[Output], *, whole: bool = True) -> Iterator[Sequence[Piece]]:
@@ -56,6 +57,8 @@ def report(run: Run, decision: int) -> None:
         show(one_line(f"Posted {each.name}: {each.url or ''}"))
         warn(each.message)
     if failed := [
-        f"{each.name} was not posted: {each.message}" for each in approved if each.state == "Failed"
+        f"{each.name} was not posted: {each.message}"
+        for each in approved
+        if each.state in ("Failed", "Discarded")
     ]:
         raise Failure(" ".join(failed))

@@ -1,3 +1,4 @@
+import contextlib
 from datetime import datetime
 from typing import Annotated
 
@@ -53,11 +54,11 @@ def _start(typed: str, time_zone: str) -> datetime:
     text = " ".join(typed.lower().split())
     if text == "now":
         return now()
-    # A date alone is no schedule, but as a place to start it means its midnight.
-    for attempt in (text, f"{text} 00:00"):
-        try:
-            return moment.parse(attempt[: schedule.MAX_LENGTH], zones.load(time_zone)).at
-        except schedule.ScheduleError as error:
-            if "no time of day" not in (cause := str(error)):
-                break
-    raise Failure(f'--after "{typed[:80]}": {cause}')
+    try:
+        text, zone = text[: schedule.MAX_LENGTH], zones.load(time_zone)
+        with contextlib.suppress(moment.NoTimeOfDay):
+            return moment.parse(text, zone).at
+        # A date alone is no schedule, but as a place to start it means its midnight.
+        return moment.parse(f"{text} 00:00", zone).at
+    except schedule.ScheduleError as error:
+        raise Failure(f'--after "{typed[:80]}": {error}') from None

@@ -15,6 +15,7 @@ from agentrota.api.automation import AutomationSpec
 from agentrota.api.base import Json, Model
 from agentrota.api.embedded import FieldError, Path, field_errors
 from agentrota.api.run import RunSpec
+from agentrota.rules.automation.chains import follows_itself
 from agentrota.rules.run.settings import spec_problem
 
 _LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
@@ -112,7 +113,7 @@ def problems(manifest: Json) -> list[FieldError]:
     if isinstance(parsed, _Automation):
         # A null is kept in an embedded Kubernetes field, and means something there.
         embedded = list(field_errors(written["spec"]))
-        found += embedded or _never_ready(parsed.spec)
+        found += embedded or _never_ready(parsed.metadata.name or "", parsed.spec)
     return found
 
 
@@ -139,7 +140,7 @@ def _errors(model: type[_Object], manifest: Json) -> list[ErrorDetails]:
     return []
 
 
-def _never_ready(spec: AutomationSpec) -> Iterator[FieldError]:
+def _never_ready(name: str, spec: AutomationSpec) -> Iterator[FieldError]:
     try:
         if spec.schedule is not None:
             schedule.parse(spec.schedule, spec.time_zone)
@@ -147,6 +148,8 @@ def _never_ready(spec: AutomationSpec) -> Iterator[FieldError]:
         yield FieldError(("spec", "schedule"), str(error))
     if problem := spec_problem(spec):
         yield FieldError(("spec",), problem.message)
+    if cycle := follows_itself(name, spec):
+        yield FieldError(("spec", "triggers", "after"), cycle.message)
 
 
 def _without_nulls(value: Any) -> Any:

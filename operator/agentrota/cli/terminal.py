@@ -14,6 +14,8 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from agentrota.api.text import shorten
+
 if TYPE_CHECKING:
     from rich.console import Console
 
@@ -36,7 +38,7 @@ def harmless(text: str) -> str:
 
 def one_line(text: str, limit: int | None = None) -> str:
     line = " ".join(harmless(text).split())
-    return line if limit is None or len(line) <= limit else line[: limit - 3] + "..."
+    return line if limit is None else shorten(line, limit, "...")
 
 
 @cache

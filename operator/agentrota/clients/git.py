@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import IO, Self
 from urllib.parse import SplitResult, unquote, urlsplit
 
-from agentrota.api.install import Outbound
+from agentrota.api.network import Outbound
 from agentrota.api.remote import Remote
 from agentrota.clients.proxy_variables import network_variables
 from agentrota.process.errors import StepError
@@ -49,7 +49,7 @@ _TEMPORARY = re.compile(
 _RETRY_SECONDS = (1, 2, 4)
 # The first pattern that matches git's error output decides.
 _FIXES = (
-    (_NO_SPACE, "The volume is full. Raise spec.session.volume.size."),
+    (_NO_SPACE, "The volume is full. Raise spec.session.volume.size, and start a new run."),
     (r"\[404\]|missing object", "The server does not have the content of a Git LFS file."),
     ("LFS budget|over its data quota", "The repository has used up its Git LFS quota."),
     ("Host key verification failed", f"The host's key is unknown. Put it in known_hosts, in {_SECRET}."),

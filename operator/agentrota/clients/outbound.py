@@ -11,7 +11,8 @@ from collections.abc import Iterable
 import httpcore
 import httpx
 
-from agentrota.api.install import Install, Outbound
+from agentrota.api.install import Install
+from agentrota.api.network import Outbound
 from agentrota.rules.network.addresses import refusal
 
 _LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=100)

@@ -5,7 +5,7 @@ import ssl
 from collections.abc import Iterable
 from pathlib import Path
 
-from agentrota.api.install import Outbound
+from agentrota.api.network import Outbound
 
 # Each names a file that takes the place of a program's own list of CAs.
 _BUNDLE_VARIABLES = (

@@ -18,6 +18,10 @@ _BUTTONS = {
     r"`agentrota apply --branch`": "the button Another branch",
     r"`agentrota apply`": "the button Apply all",
     r"apply with --overwrite or --pull-request": "overwrite them, or open a pull request",
+    r"apply with --merge": "press Merge",
+    r"Name that branch with --branch": "Name that branch under Another branch",
+    r" ?See the output: agentrota logs \S+ -n \S+": "",
+    r"with `agentrota say`": "in a message",
     r"`agentrota apply --allow-secrets` \(allowSecrets in a decision\)": "the box in the confirmation",
     r"^It was stopped\. A message makes it go on\.$": "Send a message to go on.",
 }

@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
+from agentrota.api.text import shorten
+
 _ESCAPES = {ord("\t"): "\\t", ord("\n"): "\\n", ord("\r"): "\\r", ord('"'): '\\"', ord("\\"): "\\\\"}
 # Controls, invisible formatting such as a change of writing direction, and line separators.
 _HIDDEN = {"Cc", "Cf", "Zl", "Zp"}
@@ -53,5 +55,5 @@ def size_text(size: int) -> str:
 
 
 def listed(names: Sequence[str], most: int = 10) -> str:
-    shown = ", ".join(name if len(name) <= 200 else f"{name[:199]}…" for name in names[:most])
+    shown = ", ".join(shorten(name, 200) for name in names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"

@@ -3,13 +3,16 @@
 import asyncio
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from weakref import WeakValueDictionary
 
 import httpx
 
+from agentrota.api.base import Json
 from agentrota.api.install import Install
 from agentrota.clients import kube
 from agentrota.clients.records import Place, Store
+from agentrota.clients.single_flight import SingleFlight
 from agentrota.gateway.tls.keyring import Keyring
 from agentrota.gateway.webhooks.precheck import Precheck
 
@@ -35,3 +38,16 @@ class GatewayContext:
 
     def serves(self, namespace: str) -> bool:
         return not self.install.namespaces or namespace in self.install.namespaces
+
+    async def install_id(self) -> str:
+        """Names this install in a record store that several may share.
+
+        It differs between clusters, and stays the same over an uninstall and an install.
+        """
+        namespace = await self._namespaces.recent(self.install.namespace)
+        # A gateway that was started by hand may have no namespace of its own.
+        return f"{self.install.name}-{namespace['metadata']['uid'] if namespace else 'local'}"
+
+    @cached_property
+    def _namespaces(self) -> SingleFlight[Json | None, str]:
+        return SingleFlight(lambda name: self.client.find(kube.Kind.NAMESPACE, None, name), keep=3600)

@@ -85,10 +85,14 @@ def _date(match: re.Match[str], example: str) -> date:
         raise ScheduleError(f"there is no such date. {example}") from None
 
 
+class NoTimeOfDay(ScheduleError):
+    """The text is a date alone."""
+
+
 def parse(text: str, zone: ZoneInfo) -> Moment:
     match = _match(text, _EXAMPLE)
     if not (clock := match["time"] or match["exact"]):
-        raise ScheduleError(f"it names no time of day. {_EXAMPLE}")
+        raise NoTimeOfDay(f"it names no time of day. {_EXAMPLE}")
     day = _date(match, _EXAMPLE)
     hour, minute = time_of_day(clock)
     offset = match["offset"]

@@ -74,3 +74,11 @@ def test_a_secrets_value_is_pushed_only_with_its_box_ticked(stage, page):
     page.get_by_role("dialog").get_by_label("Also push a Secret's value, in .env").check()
     press(page, "Apply")
     assert stage.spec(run.name, "AutomationRun")["decisions"][0]["allowSecrets"]
+
+
+def test_the_page_shows_the_model_the_tokens_and_the_time_at_work(stage, page):
+    tokens = {"input": 12_000, "cached": 9000, "output": 340}
+    run = stage.run(said=SAID, tokens=tokens, startTime=hours(-3), progress={"turn": {"workedSeconds": 90}})
+    page.goto(path_of(run))
+    for fact in ("Claude Code, default model", "12,000 in (9,000 cached), 340 out", "Worked for1m30s"):
+        expect(page.locator("#facts")).to_contain_text(fact)

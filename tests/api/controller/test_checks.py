@@ -130,3 +130,14 @@ def test_a_service_that_fails_is_named_with_the_end_of_its_log(team):
     assert 'Service "db" ended (Error, exit code 3)' in said["crashes"]
     assert 'The port of service "db" does not answer' in said["hangs"]
     assert all(each.endswith("No user has ***.") for each in said.values())
+
+
+def test_a_repository_that_only_setup_has_changed_is_not_in_the_diff(team, host):
+    repositories = [
+        {"url": host.repository(START).url, "secretRef": {"name": "git"}, "name": name}
+        for name in ("api", "web")
+    ]
+    setup = {"setup": "echo 2 | tee api/lock web/lock"}
+    name = team.automation("two", shell("echo 2 > api/a"), repositories=repositories, session=setup)
+    changes = team.changes(team.start(name), "PendingReview")
+    assert (changes["fileCount"], [each["repository"] for each in changes["fingerprints"]]) == (2, ["api"])

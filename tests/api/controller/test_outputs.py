@@ -148,6 +148,52 @@ def test_triage_labels_at_once_and_its_issues_are_decided_one_by_one_and_start_n
     assert (third["subject"], third["data"]["event_actor"]) == (f"{repository.path}#2", "writer")
 
 
+def test_our_label_beside_a_persons_starts_no_run(team, repository):
+    for name in ("bug", "triage"):
+        repository.api("POST", "/labels", {"name": name, "color": "#ffffff"})
+    rule = {"types": ["gitea.issue.labeled"], "when": {"labels": ["triage"]}}
+    outputs = {"labels": {"allow": ["bug"], "approval": "Automatic"}}
+    listen(team, repository, "triage", shell("agentrota-session labels bug"), rule, outputs=outputs)
+    repository.api("POST", "/issues", {"title": "It breaks"})
+    repository.api(
+        "POST", "/issues/1/labels", {"labels": ["triage"]}, headers=repository.collaborator("writer")
+    )
+    team.reaches(nth_run(team, "triage", 2), "Skipped", "OwnLabel")
+
+
+def test_an_earlier_runs_comment_does_not_overwrite_a_later_ones(team, repository):
+    repository.api("POST", "/issues", {"title": "It breaks"})
+    spec = {"prompt": "do:agentrota-session comment {{inputs.text}}", "inputs": [{"name": "text"}]}
+    team.automation("say", OBEDIENT, repository, outputs={"comment": {}}, **spec)
+    runs = {}
+    for text in ("Old", "New"):
+        runs[text] = by_hand(team, "say", "--subject", "1", "-i", f"text={text}")
+        team.reaches(runs[text], "Succeeded")
+
+    team.cli("apply", runs["New"], "--yes")
+    assert f"the later run {runs['New']}" in team.cli("apply", runs["Old"], "--yes", check=False).stderr
+    assert comments(repository) == ["New"]
+
+
+def test_the_end_of_a_pull_request_on_gitea_starts_a_run(team, repository):
+    repository.open_pull({"a": "2\n"})
+    for end in ("closed", "merged"):
+        listen(
+            team,
+            repository,
+            end,
+            shell('echo "$AGENTROTA_REPOSITORY"'),
+            {"types": [f"gitea.pull_request.{end}"]},
+        )
+    for state in ("closed", "open"):
+        repository.api("PATCH", "/pulls/1", {"state": state})
+    assert team.reaches(nth_run(team, "closed", 1), "Succeeded")["summary"] == repository.path
+    eventually(lambda: repository.api("GET", "/pulls/1")["mergeable"])
+    repository.api("POST", "/pulls/1/merge", {"Do": "merge"})
+    team.reaches(nth_run(team, "merged", 1), "Succeeded")
+    assert len(team.runs("closed")) == 1
+
+
 def test_failed_ci_on_gitea_finds_its_pull_request(team, repository):
     repository.open_pull({"a": "2\n"})
     listen(team, repository, "fix", shell('echo "$AGENTROTA_SUBJECT"'), {"types": ["gitea.ci.failed"]})

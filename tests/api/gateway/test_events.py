@@ -1,4 +1,5 @@
 import contextlib
+import json
 import os
 import signal
 import socket
@@ -172,3 +173,21 @@ def test_sentry_is_answered_while_the_api_server_stalls_and_still_gets_its_run(
     finally:
         os.kill(apiserver._api.process.pid, signal.SIGCONT)
     assert (answer.status_code, eventually(started)) == (202, ["triage"])
+
+
+def test_gitlab_starts_a_run_with_its_token_alone(listen, send, started):
+    listen("triage", "gitlab.issue.opened")
+    body = {
+        "object_kind": "issue",
+        "project": {
+            "path_with_namespace": "acme/api",
+            "visibility_level": 0,
+            "web_url": "https://g.example/p",
+        },
+        "user": {"username": "dev"},
+        "object_attributes": {"iid": 4, "action": "open"},
+    }
+    for token, status in (("wrong", 401), (deliveries.SECRET, 200)):
+        sent = deliveries.Sent("gitlab", {"X-Gitlab-Token": token}, json.dumps(body).encode())
+        assert send(sent).status_code == status
+    assert len(started()) == 1

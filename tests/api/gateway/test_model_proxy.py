@@ -109,7 +109,7 @@ def test_the_cost_limit_holds_over_all_turns(gateway, new_session):
     assert gateway.ask(second, **message()).status_code == 200
     assert refusal(gateway.ask(second, **message())) == (
         402,
-        "This run has cost $0.005, and spec.limits.costPerRunUSD is 0.004.",
+        "This run has cost $0.0050, and spec.limits.costPerRunUSD is 0.004.",
     )
     assert [usage(gateway, run, step)["overBudget"] for step in ("turn-1-1", "turn-2-1")] == [False, True]
 

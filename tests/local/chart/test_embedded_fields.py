@@ -71,7 +71,7 @@ def manifest(spec):
 def test_what_kubernetes_takes_as_written_passes():
     spec = as_spec(GOOD)
     assert spec_problem(AutomationSpec.model_validate(spec)) is None
-    assert (spec_errors.problems(manifest(spec)), checked_spec(spec)) == ([], spec)
+    assert (spec_errors.problems(manifest(spec)), checked_spec("look", spec)) == ([], spec)
     assert "example.com/gpu" in chart.template({"defaults": {"session": spec["session"]}})
 
 
@@ -81,7 +81,7 @@ def test_a_wrong_field_loads_but_is_refused_by_name(session, field):
     assert spec_problem(AutomationSpec.model_validate(spec)).message.startswith(f"spec.session.{field} ")
     assert spec_errors.problems(manifest(spec))[0].field == f"spec.session.{field}"
     with pytest.raises(ActionError) as saving:
-        checked_spec(spec)
+        checked_spec("look", spec)
     assert f"spec.session.{field} " in str(saving.value)
     with pytest.raises(AssertionError) as rendering:
         chart.template({"defaults": {"session": spec["session"]}})

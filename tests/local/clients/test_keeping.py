@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from agentrota.api.base import now
-from agentrota.api.install import Outbound
+from agentrota.api.network import Outbound
 from agentrota.clients.records import OwnedRecords, Place, Store
 from agentrota.clients.records.owner import GRACE_PERIOD
 from tests.support.processes import run

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from agentrota.api.install import Outbound
+from agentrota.api.network import Outbound
 from agentrota.clients.records import Damaged, Place, Store, StoreError, spend_of
 from hack.node.expose import copy
 from tests.support.seaweed import Seaweed

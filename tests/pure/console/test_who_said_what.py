@@ -79,6 +79,10 @@ def test_a_live_log_reads_back_as_its_steps():
     [
         ("Done, and open for follow-ups: agentrota say a-1 -n team TEXT", "Done, and open for follow-ups."),
         ("It starts nothing. To run now: agentrota run a", "It starts nothing. To run now, press Run again."),
+        ("No overlap: apply with --merge to keep both.", "No overlap: press Merge to keep both."),
+        ("Checks failed: lint. See the output: agentrota logs a-1 -n team", "Checks failed: lint."),
+        ("Ask for them with `agentrota say`.", "Ask for them in a message."),
+        ("Name that branch with --branch.", "Name that branch under Another branch."),
         ("<b>Remove it (`agentrota say`).", "&lt;b&gt;Remove it."),
     ],
 )

@@ -21,6 +21,7 @@ from agentrota.rules.run.step_results import MAX_ATTEMPTS, StepResult
 from tests.support.samples import NOW, run
 
 COMPLETE, FAILED = (JobSummary("job", "uid", "run", "run-uid", state) for state in ("Complete", "Failed"))
+DIGEST = "sha256:" + "1" * 64
 SETTINGS = {
     "prompt": "Work.",
     "repositories": [{"url": "https://example.com/acme/api"}],
@@ -294,3 +295,12 @@ def test_a_spec_that_cannot_work_is_refused_with_the_cause(settings, said):
 def test_a_services_secret_is_needed_to_start():
     spec = run(status={"settings": SETTINGS | {"session": {"services": [SERVICE]}}}).status.settings
     assert [(each.secret, each.needed_to_start) for each in secret_uses(spec)] == [("db", True)]
+
+
+def test_a_discard_during_the_checks_is_not_lost_to_a_retry():
+    checked = CheckedRun().changes(DIGEST).checks_out()
+    discard = Decision(action="Discard", digest=DIGEST, by="dev")
+    checked.run = checked.run.but(spec=checked.run.spec.but(decisions=[discard]))
+
+    assert (checked.exits(1).status.reason, checked.status.turn) == ("ChecksFailed", 1)
+    assert checked.store(review.decide(checked.run, NOW)).status.changes.state == "Discarded"

@@ -6,9 +6,10 @@ import pytest
 
 from agentrota import prompt
 from agentrota.api.automation import AutomationSpec
+from agentrota.api.changes import Changes
 from agentrota.api.outputs import Proposal
-from agentrota.api.run import Run
-from agentrota.rules.run import commit_status, proposals, restore, review, run_inputs, subject
+from agentrota.api.run import Decision, Run
+from agentrota.rules.run import commit_status, decisions, proposals, restore, review, run_inputs, subject
 from agentrota.rules.run.settings import spec_problem
 
 NOW = datetime(2027, 1, 4, tzinfo=UTC)
@@ -24,8 +25,8 @@ def spec(**fields):
     return AutomationSpec.model_validate({"prompt": "Work.", **fields})
 
 
-def finished(*proposed, trigger=ABOUT):
-    settings = spec(repositories=REPOSITORIES, outputs=OUTPUTS).dump()
+def finished(*proposed, trigger=ABOUT, repositories=REPOSITORIES, outputs=OUTPUTS):
+    settings = spec(repositories=repositories, outputs=outputs).dump()
     status = {"phase": "Succeeded", "turn": 1, "settings": settings}
     run = Run.model_validate(
         {"metadata": {}, "spec": {"automationRef": {"name": "a"}, "trigger": trigger}, "status": status}
@@ -52,6 +53,66 @@ def test_the_target_is_the_subjects_repository_and_without_a_subject_only_issues
         proposals.target_repository(run.status.settings, run.trigger).folder for run in (about, scheduled)
     ]
     assert (targets, proposals.rights(scheduled).kinds) == (["api", "web"], ["issue"])
+
+
+def test_the_target_has_a_credential_and_is_on_the_subjects_host():
+    public = {"url": "https://github.com/acme/api", "name": "mirror"}
+    for trigger in ({"type": "Schedule"}, ABOUT | {"url": "https://git.example.com/acme/api/pulls/3"}):
+        run = finished(trigger=trigger, repositories=[public, REPOSITORIES[1]])
+        assert proposals.target_repository(run.status.settings, run.trigger).folder == "api"
+    refusals = proposals.rights(finished(repositories=[public, REPOSITORIES[0]])).refusals
+    assert "mirror has no secretRef" in refusals["comment"]
+
+
+@pytest.mark.parametrize(
+    ("between", "state"), [("Waiting", "Approved"), ("Failed", "Pending"), ("Stopped", "Pending")]
+)
+def test_a_later_turn_does_not_post_what_unfinished_work_proposed(between, state):
+    done = finished(
+        {"kind": "comment", "body": "Half"}, outputs={"comment": {"approval": "Automatic"}}
+    ).status
+    status = done.but(phase="Running")
+    for phase in (between, "Queued", "Running", "Succeeded"):
+        status = proposals.with_automatic_approved(status, status.but(phase=phase))
+    assert status.outputs[0].state == state
+
+
+def decision(run, action, **fields):
+    return Decision(action=action, digest=proposals.review_digest(run.status), by="dev", **fields)
+
+
+def with_digest(run, **fields):
+    status = run.status.but(**fields)
+    return run.but(status=status.but(review_digest=proposals.review_digest(status)))
+
+
+@pytest.mark.parametrize("state", ["TooLarge", "LeftOut"])
+def test_a_comment_is_not_posted_with_changes_that_have_no_diff_unless_it_is_named(state):
+    run = with_digest(
+        finished({"kind": "comment", "body": "Fixed."}), changes=Changes(state=state, digest="d")
+    )
+    assert "diff" in decisions.refusal_of(run.status, decision(run, "Apply", all=True))
+    assert decisions.refusal_of(run.status, decision(run, "Apply", proposals=["comment-1"])) is None
+
+
+def test_an_approved_proposal_can_be_discarded_while_the_forge_is_down():
+    run = finished({"kind": "comment", "body": "Oops."})
+    run = with_digest(run, outputs=[run.status.outputs[0].but(state="Approved", attempts=1)])
+    status = review.decide(run.but(spec=run.spec.but(decisions=[decision(run, "Discard")])), NOW)
+    assert (status.outputs[0].state, proposals.next_to_post(status)) == ("Discarded", None)
+    assert "may have posted it" in status.outputs[0].message
+
+
+def test_the_digest_changes_only_with_what_a_proposal_says():
+    run = finished({"kind": "comment", "body": "A bug."})
+    decided = run.but(status=proposals.discard(run.status, ["comment-1"], "No."))
+    later = proposals.after_turn(decided, "turn-2-1", [], NOW)
+    other = finished({"kind": "comment", "body": "No bug."}).status
+    assert (
+        proposals.review_digest(later)
+        == proposals.review_digest(run.status)
+        != proposals.review_digest(other)
+    )
 
 
 def test_a_proposal_that_nobody_decides_expires_and_never_shows_as_a_success():

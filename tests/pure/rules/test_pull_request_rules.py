@@ -8,9 +8,22 @@ import pytest
 from agentrota.api.automation_status import Ledger
 from agentrota.api.pull_requests import FollowUpPolicy
 from agentrota.api.run import Run
-from agentrota.api.step_outcomes import TurnOutcome
+from agentrota.api.step_outcomes import ApplyOutcome, TurnOutcome
 from agentrota.rules.automation import ledger
-from agentrota.rules.run import earlier_runs, follow_up, notices, polling, recording, subject
+from agentrota.rules.run import (
+    applying,
+    earlier_runs,
+    follow_up,
+    holds,
+    lifecycle,
+    notices,
+    polling,
+    recording,
+    restore,
+    review,
+    review_text,
+    subject,
+)
 from agentrota.rules.run.follow_up import Feedback
 from agentrota.rules.run.summaries import RunSummary
 
@@ -167,3 +180,74 @@ def test_an_event_that_overtakes_the_apply_waits_to_learn_whose_commit_it_is():
     assert subject.pushed_by("c", event, [pusher], NOW) == "Unknown"
     assert subject.pushed_by("c", event, [pusher], NOW + 3 * MINUTE) is None
     assert subject.pushed_by("c", event, [replace(pusher, pushed_commits=("c",))], NOW).name == "second"
+
+
+def ended(status, state):
+    return applying.after_reading(
+        status, [each.but(state=state) for each in status.changes.pull_requests], NOW
+    )
+
+
+def taken_over(run, when_pending="Keep"):
+    own = replace(OWN, pull_requests=((URL, "1"),))
+    later = replace(LATER, pull_requests=((URL, "2"),), when_pending=when_pending)
+    return earlier_runs.after_replacement(run, own, [later], NOW)
+
+
+@pytest.mark.parametrize("when_pending", ["Keep", "Replace"])
+def test_a_run_that_lost_its_pull_request_does_not_take_it_back_by_itself(when_pending):
+    status = taken_over(run_with(PROPOSED), when_pending)
+    assert (status.changes.state, status.changes.replaced_by) == ("Discarded", "second")
+
+    status = status.but(settings=status.settings.but(changes=status.settings.changes.but(mode="PullRequest")))
+    fingerprints = [{"repository": "api", "indexes": "0", "hash": "new"}]
+    outcome = TurnOutcome(result="Done", file_count=1, fingerprints=fingerprints)
+    status = recording.after_turn(status, "turn-2-1", outcome, "sha256:" + "2" * 64, NOW)
+    assert [each.reason for each in holds.holds(status.changes)] == ["Replaced"]
+    assert not review.needs_pull_request(status)
+
+
+@pytest.mark.parametrize("end", ["Merged", "Closed", "taken over"])
+def test_a_follow_up_that_still_queues_lapses_with_its_pull_request(end):
+    run = run_with(PROPOSED, turn=1)
+    run = run.but(status=follow_up.after_feedback(run, [CI], None))
+    run = run.but(status=lifecycle.without_session(run, NOW))
+    assert (run.status.phase, lifecycle.without_session(run, NOW)) == ("Queued", run.status)
+
+    run = run.but(status=taken_over(run) if end == "taken over" else ended(run.status, end))
+    assert lifecycle.without_session(run, NOW).phase == "Succeeded"
+
+
+def test_closing_a_pull_request_rejects_every_diff_that_it_has_held():
+    def pushed(status, step, fingerprint):
+        fingerprints = [{"repository": "api", "indexes": "0-1", "hash": fingerprint}]
+        outcome = TurnOutcome(result="Done", file_count=2, fingerprints=fingerprints)
+        status = recording.after_turn(status, step, outcome, f"sha256:{step[5] * 64}", NOW)
+        files = [PROPOSED["files"][0] | {"diff": step}]
+        outcome = ApplyOutcome(result="Proposed", files=files, pull_requests=PROPOSED["pullRequests"])
+        return applying.after_apply(status, status.changes, outcome, NOW)
+
+    run = run_with({})
+    status = ended(pushed(pushed(run.status, "turn-1-1", "api"), "turn-2-1", "after CI"), "Closed")
+    status = status.but(changes=status.changes.but(replaced_by="a run that took another repository's"))
+    rejected = earlier_runs.noting_rejections(run.but(status=status)).changes.rejected_diffs
+
+    assert len(rejected) == 2
+    assert earlier_runs.without_repeated_rejections(run, rejected, NOW).changes.states()[0] == "Rejected"
+
+
+def test_a_merge_that_comes_before_an_undo_is_told():
+    kept = [{"url": URL, "indexes": "0", "undoneCount": 1}]
+    outcome = TurnOutcome(result="Done", file_count=1, still_proposed=kept)
+    undone = recording.after_turn(run_with(PROPOSED).status, "turn-2-1", outcome, "sha256:" + "2" * 64, NOW)
+    merged = ended(undone, "Merged")
+
+    assert notices.news(undone, merged) == "Attention"
+    assert "was merged with 1 file that the agent has taken back" in review_text.warnings(merged.changes)[0]
+
+
+def test_a_restored_run_follows_up_on_nothing_and_promises_no_worktree():
+    run = run_with(PROPOSED | {"leftOut": [{"message": "A branch."}]})
+    status = restore.restored(run, NOW)
+    assert (status.changes.left_out, "not in the backup" in status.changes.message) == (None, True)
+    assert follow_up.after_feedback(run.but(status=status), [CI], None) == status

@@ -6,7 +6,7 @@ import pytest
 
 from agentrota.api import names, steps
 from agentrota.api.automation import Automation
-from agentrota.api.install import Outbound
+from agentrota.api.network import Outbound
 from agentrota.api.progress import FORMAT_1_FIELDS
 from agentrota.api.run import Run
 from agentrota.clients.records import Place, Store, spend_of

@@ -7,8 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentrota.api.automation import AutomationSpec
-from agentrota.api.install import Outbound
-from agentrota.api.network import Network, PublicUrl
+from agentrota.api.network import Network, Outbound, PublicUrl
 from agentrota.integrations.agents.conversation import Redactor
 from agentrota.rules.automation.secret_access import secret_uses
 from agentrota.rules.network import refusals

@@ -93,3 +93,11 @@ def test_ci_configuration_is_told_by_either_name_of_a_file(path, expected):
 def test_a_repositorys_api_follows_from_its_url(url, api):
     remote = Remote(name="api", url=url, credential=GitCredential(password="token"))
     assert forge_of(remote).for_remote(None, remote).url == api
+
+
+def test_the_body_has_the_checks_of_the_newest_push_only():
+    first = wording.body(assignment("Done.", checks=["Checks passed: tests."]), "api")
+    later = assignment("More.", identity="u/2", checks=["Checks failed: tests."])
+    body = wording.body(later, "api", f"{first}\n\nA person's note.")
+    assert "Checks passed" not in body
+    assert body.index("Checks failed") < body.index("Done.") < body.index("A person's note.")

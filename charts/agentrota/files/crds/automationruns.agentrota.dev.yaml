@@ -536,6 +536,7 @@ spec:
                           - ProtectedPath
                           - MadeOnOtherCommit
                           - WorkLeftOut
+                          - Replaced
                           type: string
                       required:
                       - reason
@@ -594,6 +595,12 @@ spec:
                     description: One for each repository that changed.
                     items:
                       properties:
+                        fingerprints:
+                          description: The hashes of the last diffs that it has held in whole. Closing it rejects
+                            them all.
+                          items:
+                            type: string
+                          type: array
                         number:
                           description: Its number there.
                           type: integer
@@ -611,6 +618,9 @@ spec:
                           - Merged
                           - Closed
                           type: string
+                        undoneCount:
+                          description: How many of its files the agent has taken back since they were pushed.
+                          type: integer
                         url:
                           description: Its page.
                           type: string
@@ -632,7 +642,8 @@ spec:
                       type: string
                     type: array
                   replacedBy:
-                    description: The later run whose changes replaced these.
+                    description: The later run whose changes replaced this run's, until this one has a pull request
+                      again.
                     type: string
                   state:
                     description: Where the changes stand, taken together.
@@ -908,6 +919,9 @@ spec:
                       description: When it is dropped if nobody has decided.
                       format: date-time
                       type: string
+                    hash:
+                      description: A hash of what it says, which `reviewDigest` covers.
+                      type: string
                     kind:
                       description: Which of spec.outputs it is.
                       enum:
@@ -955,6 +969,10 @@ spec:
                       description: An issue's title.
                       maxLength: 200
                       type: string
+                    unfinished:
+                      description: Whether the run failed or was stopped after proposing it. It then needs a person's
+                        approval.
+                      type: boolean
                     url:
                       description: Its page, once it is posted.
                       type: string
@@ -1171,6 +1189,10 @@ spec:
                               - ChangesRequested
                               - Conflict
                               type: string
+                            pullRequest:
+                              description: The page of the pull request that it is about. It lapses once that is
+                                no longer the run's open one.
+                              type: string
                             rebase:
                               description: First move undecided changes onto the branch's newest commit.
                               type: boolean
@@ -1199,6 +1221,10 @@ spec:
                               - CIFailed
                               - ChangesRequested
                               - Conflict
+                              type: string
+                            pullRequest:
+                              description: The page of the pull request that it is about. It lapses once that is
+                                no longer the run's open one.
                               type: string
                             rebase:
                               description: First move undecided changes onto the branch's newest commit.

@@ -516,7 +516,8 @@ spec:
                         type: string
                     type: object
                   issue:
-                    description: New issues in the subject's repository, or else in the first of spec.repositories.
+                    description: New issues in the subject's repository, or else in the first of spec.repositories
+                      with a secretRef.
                     properties:
                       approval:
                         description: Required (default) waits for a person. Automatic posts it once the agent has

@@ -13,7 +13,7 @@ from typing import Literal
 from pydantic import Field
 
 from agentrota.api.base import Model
-from agentrota.api.run_status import Tokens
+from agentrota.api.step_outcomes import Tokens
 from agentrota.clients.records.store import INSTALLS_FOLDER, Place, Store, parse
 
 _FOLDER = "spend"

@@ -23,7 +23,7 @@ from obstore.store import LocalStore, ObjectStore, from_url
 
 from agentrota.api import formats, names
 from agentrota.api.base import Model
-from agentrota.api.install import Outbound
+from agentrota.api.network import Outbound
 
 if TYPE_CHECKING:
     from obstore import ObjectMeta

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import get_args
 
-from agentrota.api.automation import Forge
 from agentrota.api.base import Json
 from agentrota.api.network import Method
 from agentrota.api.outputs import OUTPUT_KINDS
+from agentrota.api.remote import Forge
 from agentrota.api.session import Effort, ModelProvider
 from agentrota.api.triggers import EventType
 from agentrota.console.form import controls as c

@@ -210,7 +210,9 @@ async def _with_yaml(form: Form, spec: Json) -> Response:
 async def _create(form: Form, spec: Json) -> Response:
     client = form.page.client
     try:
-        changed = await actions.create_automation(client, form.namespace, form.name, spec)
+        changed = await actions.create_automation(
+            client, form.namespace, form.name, spec, form.page.install.defaults
+        )
     except actions.ActionError as error:
         if error.status != 409:
             raise
@@ -234,7 +236,9 @@ async def _update(form: Form, mine: Json) -> Response:
         return dict(merged)
 
     await automation_page.require_shown(form.page, form.namespace, form.name)
-    changed = await actions.update_automation(form.page.client, form.namespace, form.name, edit)
+    changed = await actions.update_automation(
+        form.page.client, form.namespace, form.name, edit, form.page.install.defaults
+    )
     return await _saved(form, "Saved", changed)
 
 

@@ -51,6 +51,7 @@ async def show(page: Authenticated, namespace: str, name: str) -> Response:
         "discardable": decisions.refusal_for_files(changes, "Discard") is None,
         "digest": decisions.digest_of(run.status),
         "waiting": proposals.awaiting(run.status),
+        "discardable_proposals": proposals.open_to(run.status, "Discard"),
         "posting": any(each.state == "Approved" for each in run.status.outputs or ()),
         "can_rebase": not lifecycle.has_work_outside_diff(run.status),
         "conflicts": {},

@@ -31,10 +31,8 @@ def problem_in_spec(context: Context, automation: Automation) -> Problem | None:
     except ScheduleError as error:
         return Problem("InvalidSchedule", str(error))
     metadata = automation.metadata
-    if way := chains.cycle(metadata.name, partial(context.state.follows, metadata.namespace)):
-        return Problem(
-            "ChainCycle", f"It would follow itself: {' after '.join(way)}. Remove one triggers.after."
-        )
+    if cycle := chains.cycle_problem(metadata.name, partial(context.state.follows, metadata.namespace)):
+        return cycle
     if unknown := unknown_set(automation.spec.session.network, context.install.url_sets):
         return Problem("InvalidSpec", unknown)
     problem = spec_problem(automation.spec)

@@ -127,7 +127,7 @@ def _own_event(
     if not (trigger.pushed_commit or trigger.added_labels):
         return None
     runs = [each.summary for each in context.state.runs.within(run.metadata.namespace)]
-    if trigger.added_labels and (labeller := subject.labelled_by(trigger.added_labels, summary, runs)):
+    if trigger.added_labels and (labeller := subject.labelled_by(trigger, summary, runs)):
         return AdmissionResult("Skipped", "OwnLabel", f"The run {labeller.name} added this label.")
     pusher = subject.pushed_by(trigger.pushed_commit, summary, runs, now()) if trigger.pushed_commit else None
     if isinstance(pusher, RunSummary):

@@ -16,7 +16,7 @@ from agentrota.integrations.forges import registry
 from agentrota.integrations.forges.base import ForgeClient
 from agentrota.integrations.forges.errors import ForgeError
 from agentrota.integrations.forges.posting import Poster
-from agentrota.rules.run import commit_status, lifecycle, proposals
+from agentrota.rules.run import commit_status, earlier_runs, lifecycle, proposals
 from agentrota.rules.run.back_off import retry_time
 
 _Failure = ForgeError | SecretError | ApiError
@@ -29,6 +29,11 @@ async def post_proposals(context: Context, run: Run, moment: datetime) -> Result
     status = proposals.after_refused_pushes(run.status)
     if (output := proposals.next_to_post(status)) is None:
         return Result(status)
+    if output.kind == "comment" and (later := earlier_runs.newer_commenter(*same_work(context, run), moment)):
+        message = f"It is not posted, since it would overwrite the comment of the later run {later.name}."
+        return Result(
+            proposals.replaced(status, [proposals.discarded(output, message)]), has_pending_work=True
+        )
     if output.next_attempt_time and moment < output.next_attempt_time:
         return Result(status, output.next_attempt_time)
     token = output.name, output.step, output.decision, output.attempts

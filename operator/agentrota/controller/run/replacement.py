@@ -12,8 +12,8 @@ from agentrota.rules.run.summaries import RunSummary
 async def step(context: Context, run: Run, now: datetime) -> Result[RunStatus]:
     stored = run.status
     run = run.but(status=earlier_runs.noting_rejections(run))
-    undecided = (run.status.changes and run.status.changes.undecided) or proposals.awaiting(run.status)
-    if undecided and earlier_runs.is_at_rest(run):
+    undecided = (run.status.changes and run.status.changes.undecided) or not proposals.are_final(run.status)
+    if undecided and not earlier_runs.is_busy(run):
         own, others = same_work(context, run)
         run = run.but(status=earlier_runs.after_replacement(run, own, others, now))
         if earlier_runs.may_repeat_a_rejection(run):

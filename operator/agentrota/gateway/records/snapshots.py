@@ -8,7 +8,6 @@ from agentrota.api.base import now
 from agentrota.clients.kube import Client, Kind
 from agentrota.clients.records import Store
 from agentrota.gateway.context import GatewayContext
-from agentrota.gateway.records.install_id import install_id
 from agentrota.rules.run import snapshots
 from agentrota.rules.run.snapshots import SnapshotName, StoredSnapshot
 
@@ -63,4 +62,4 @@ class SnapshotStore:
 
 
 async def snapshot_store(context: GatewayContext) -> SnapshotStore:
-    return SnapshotStore(context.store, context.client, await install_id(context))
+    return SnapshotStore(context.store, context.client, await context.install_id())

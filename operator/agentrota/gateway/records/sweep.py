@@ -13,7 +13,6 @@ from agentrota.clients.kube import ApiError, Kind
 from agentrota.clients.records import OwnedRecords, StoreError
 from agentrota.gateway import metrics
 from agentrota.gateway.context import GatewayContext
-from agentrota.gateway.records.install_id import install_id
 from agentrota.gateway.records.snapshots import snapshot_store
 
 _SWEEP_EVERY_SECONDS = 600
@@ -27,7 +26,7 @@ async def sweep_for_ever(context: GatewayContext) -> None:
     while True:
         pause = _PAUSE_SECONDS
         try:
-            owned = owned or OwnedRecords(context.store, await install_id(context))
+            owned = owned or OwnedRecords(context.store, await context.install_id())
             # A run can come and go between two sweeps.
             for place in list(context.store.written):
                 await owned.own(place)

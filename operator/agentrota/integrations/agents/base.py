@@ -14,7 +14,7 @@ from pydantic import Field
 
 from agentrota.api.assignments import TurnAssignment
 from agentrota.api.base import Json, Model
-from agentrota.api.run_status import Tokens
+from agentrota.api.step_outcomes import Tokens
 from agentrota.api.steps import Entry
 
 # The variable that holds the pod's token, which the gateway accepts in place of an API key.

@@ -5,7 +5,7 @@ import signal
 from datetime import UTC, datetime
 
 from agentrota.api.base import Json
-from agentrota.api.run_status import Tokens
+from agentrota.api.step_outcomes import Tokens
 from agentrota.api.steps import Entry
 from agentrota.integrations.agents import failures
 from agentrota.integrations.agents.base import (

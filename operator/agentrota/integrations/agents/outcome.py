@@ -8,7 +8,7 @@ from agentrota.api.base import duration_text
 from agentrota.api.step_outcomes import TurnOutcome
 from agentrota.integrations.agents.base import AgentResult, ToolRequest
 
-VOLUME_FULL = "The run's volume is full. Raise spec.session.volume.size."
+VOLUME_FULL = "The run's volume is full. Raise spec.session.volume.size, and start a new run."
 OUT_OF_MEMORY = "The session ran out of memory. Raise spec.session.pod.resources.limits.memory."
 INTERRUPTED = "The pod was told to end before the agent had finished."
 

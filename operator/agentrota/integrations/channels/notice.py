@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 from agentrota.api.base import Json
 from agentrota.api.phases import REVIEWABLE
 from agentrota.api.run import Run
-from agentrota.api.text import counted
+from agentrota.api.text import counted, shorten
 from agentrota.rules.run import check_results, decisions, proposal_text, proposals, review_text
 from agentrota.rules.run.review import prefers_pull_request
 
@@ -155,5 +155,4 @@ def _outputs(run: Run, target: str) -> list[str]:
 
 
 def _line(text: str) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= 400 else f"{line[:399]}…"
+    return shorten(" ".join(text.split()), 400)

@@ -10,10 +10,9 @@ from urllib.parse import urlencode
 
 import httpx
 
-from agentrota.api.automation import Forge
 from agentrota.api.base import Json
 from agentrota.api.outputs import CommitStatus, LineComment
-from agentrota.api.remote import Remote
+from agentrota.api.remote import Forge, Remote
 from agentrota.integrations.events.payload import Payload
 from agentrota.integrations.forges import rest
 from agentrota.integrations.forges.address import Address

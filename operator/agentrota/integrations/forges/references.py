@@ -18,10 +18,16 @@ _AFTER_KEYWORD = re.compile(
 )
 # A host's administrator can choose other keywords, so what is surely a reference is handled anywhere.
 _ANYWHERE = re.compile(
-    r"(?<![\w(/.:-])(?:[\w./:-]{0,200}(?:[#!]|/(?:issues|issues/incident|work_items|pull)/)|G[HL]-)\d+",
+    r"(?<![\w(/.:-])(?:(?:[\w./-]{0,200}[#!]|G[HL]-)\d+\b"
+    r"|[\w./:-]{0,200}/(?:issues|issues/incident|work_items|pull)/\d+(?:[/?#][^\s()]*\w)?)",
     re.IGNORECASE,
 )
 
 
 def defuse(line: str) -> str:
-    return _ANYWHERE.sub(r"(\g<0>)", _AFTER_KEYWORD.sub(r"\g<keyword>(\g<reference>)", line))
+    return _ANYWHERE.sub(r"(\g<0>)", defuse_after_keywords(line))
+
+
+def defuse_after_keywords(line: str) -> str:
+    """For comments. Only Gitea acts on those, and only when their pull request is merged."""
+    return _AFTER_KEYWORD.sub(r"\g<keyword>(\g<reference>)", line)

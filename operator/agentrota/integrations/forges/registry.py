@@ -1,13 +1,12 @@
 """The supported forges, and which of them serves a repository.
 
-To add one, write a subclass of `ForgeClient`, list it here, and add its name to `api.automation.Forge`.
+To add one, write a subclass of `ForgeClient`, list it here, and add its name to `api.remote.Forge`.
 """
 
 import httpx
 from cachetools import TTLCache
 
-from agentrota.api.automation import Forge
-from agentrota.api.remote import Remote
+from agentrota.api.remote import Forge, Remote
 from agentrota.integrations.forges.address import Address
 from agentrota.integrations.forges.base import ForgeClient
 from agentrota.integrations.forges.errors import ForgeError

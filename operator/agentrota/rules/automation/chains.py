@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import Literal
 
+from agentrota.api.automation import AutomationSpec
 from agentrota.api.phases import UNDECIDED
 from agentrota.api.run_status import RunStatus
+from agentrota.rules.run.settings import Problem
 
 
 def verdict(status: RunStatus) -> Literal["Start", "Wait", "Never"]:
@@ -39,3 +41,17 @@ def cycle(name: str, follows: Callable[[str], Iterable[str]]) -> list[str] | Non
                 seen.add(earlier)
                 ways.append([*way, earlier])
     return None
+
+
+def cycle_problem(name: str, follows: Callable[[str], Iterable[str]]) -> Problem | None:
+    if way := cycle(name, follows):
+        return Problem(
+            "ChainCycle", f"It would follow itself: {' after '.join(way)}. Remove one triggers.after."
+        )
+    return None
+
+
+def follows_itself(name: str, spec: AutomationSpec) -> Problem | None:
+    """The one cycle that shows without a look at the other Automations."""
+    earlier = [rule.automation for rule in spec.triggers.after]
+    return cycle_problem(name, lambda each: earlier if each == name else [])

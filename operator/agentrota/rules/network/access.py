@@ -1,7 +1,6 @@
 """What network the agent and setup get, and when their tools use the gateway as a proxy."""
 
-from agentrota.api.install import Outbound
-from agentrota.api.network import Network
+from agentrota.api.network import Network, Outbound
 from agentrota.rules.run.step_table import Step
 
 

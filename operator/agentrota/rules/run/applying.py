@@ -8,10 +8,11 @@ from agentrota.api.progress import Ending
 from agentrota.api.run import Run
 from agentrota.api.run_status import RunStatus
 from agentrota.api.step_outcomes import ApplyOutcome
-from agentrota.rules.run import file_states, lifecycle
+from agentrota.rules.run import file_states, lifecycle, turn_inputs
 from agentrota.rules.run.step_results import StepResult
 
 MAX_LISTED_CONFLICTS = 100
+_MAX_FINGERPRINTS = 10
 _FIRST_PAUSE, _LONGEST_PAUSE = timedelta(seconds=2), timedelta(minutes=30)
 
 
@@ -80,13 +81,30 @@ def _with_pushes(changes: Changes, outcome: ApplyOutcome) -> Changes:
         for each in (*(changes.pull_requests or ()), *outcome.pull_requests)
     }
     branches = {each.repository: each for each in (*(changes.branches or ()), *outcome.branches)}
-    return changes.but(
+    known = {each.url: each for each in changes.pull_requests or ()}
+    changes = changes.but(
+        replaced_by=changes.replaced_by if all(each.url in known for each in opened) else None,
         files=[*kept, *(each for each in outcome.files or () if each not in kept)] or None,
         pull_requests=list(pull_requests.values()) or None,
         url=opened[0].url if opened else changes.url,
         branches=[each for each in branches.values() if each.repository not in updated] or None,
         commit=outcome.commit or changes.commit,
     )
+    noted = [
+        _with_fingerprint(each, known.get(each.url), changes) if each in opened else each
+        for each in changes.pull_requests or ()
+    ]
+    return changes.but(pull_requests=noted or None)
+
+
+def _with_fingerprint(pushed: PullRequest, before: PullRequest | None, changes: Changes) -> PullRequest:
+    hashes = [
+        each.hash
+        for each in changes.fingerprints or ()
+        if each.repository == pushed.repository and changes.states_of(each) == {"Proposed"}
+    ]
+    hashes = list(dict.fromkeys([*((before and before.fingerprints) or ()), *hashes]))
+    return pushed.but(fingerprints=hashes[-_MAX_FINGERPRINTS:] or None)
 
 
 def _unconfirmed(status: RunStatus, changes: Changes, cause: str, now: datetime) -> RunStatus:
@@ -133,4 +151,5 @@ def _following(status: RunStatus, before: Changes, changes: Changes) -> tuple[Ru
     if any(group.url in closed for group in before.proposed):
         # Files that were changed again since still hold the rejected lines, so they wait for a person.
         status = status.with_apply(proposed=changes.digest)
-    return status, file_states.following_pull_requests(changes)
+    changes = file_states.following_pull_requests(changes)
+    return turn_inputs.without_stale(status.but(changes=changes)), changes

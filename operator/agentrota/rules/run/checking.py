@@ -14,7 +14,7 @@ from agentrota.api.run_status import RunStatus
 from agentrota.api.step_outcomes import ChecksOutcome, CommandResult
 from agentrota.api.text import last_bytes
 from agentrota.rules.network import isolation
-from agentrota.rules.run import check_results, lifecycle, step_results, turn_inputs
+from agentrota.rules.run import check_results, decisions, lifecycle, step_results, turn_inputs
 from agentrota.rules.run.step_results import MAX_ATTEMPTS, StepResult
 
 
@@ -116,7 +116,7 @@ def _after_failure(run: Run, failed: list[CommandResult], cost_limit: str | None
     output = "\n\n".join(f"The check {each.name} {each.message}:\n{each.output}" for each in failed)
     has_retry = used < lifecycle.settings_of(status).verify.retries
     # A message that asks for a new worktree gets its turn through the queue, which replaces the volume.
-    if has_retry and not (cost_limit or run.spec.stop or lifecycle.needs_new_volume(run)):
+    if has_retry and not (cost_limit or run.spec.stop or lifecycle.needs_new_volume(run) or _is_decided(run)):
         status = turn_inputs.add(status, "CheckFailed", output)
         return lifecycle.begin(run.but(status=status), now, has_volume=True).with_checks(retries=used + 1)
     why = f"The agent did not fix that in {used} more {'turn' if used == 1 else 'turns'}." if used else ""
@@ -127,6 +127,12 @@ def _after_failure(run: Run, failed: list[CommandResult], cost_limit: str | None
     # No turn starts for it, but the turn of a person's next message is told what failed.
     status = turn_inputs.keep_for_next_turn(status, "CheckFailed", output)
     return lifecycle.close(status, lifecycle.failure("ChecksFailed", message), now)
+
+
+def _is_decided(run: Run) -> bool:
+    """Whether a person has decided on this diff meanwhile. Another turn would make that decision lapse."""
+    waiting = run.spec.decisions[len(run.status.decisions) :]
+    return any(each.covers_files and not decisions.refusal_of(run.status, each) for each in waiting)
 
 
 def after_precondition(run: Run, key: str, result: StepResult, now: datetime) -> RunStatus:

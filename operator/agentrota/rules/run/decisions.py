@@ -31,7 +31,7 @@ def refusal(status: RunStatus, action: Action, digest: str | None = None) -> str
             return "That digest covers only the diff, and the run has proposals too. Review it again."
         what = "The diff or a proposal" if status.outputs else "The diff"
         return f"{what} is not the one that was reviewed: a later turn changed it. Review it again."
-    if proposals.awaiting(status) and not (changes and changes.state == "Applying"):
+    if proposals.open_to(status, action) and not (changes and changes.state == "Applying"):
         return None
     if status.outputs and not (changes and changes.digest):
         states = ", ".join(f"{each.name} is {each.state}" for each in status.outputs)
@@ -63,11 +63,13 @@ def refusal_of(status: RunStatus, decision: Decision) -> str | None:
     changes = status.changes
     if why := refusal(status, decision.action, decision.digest):
         return why
-    waiting = [each.name for each in proposals.awaiting(status)]
+    waiting = [each.name for each in proposals.open_to(status, decision.action)]
     if unknown := next((name for name in decision.proposals or () if name not in waiting), None):
         return f'No proposal "{unknown}" waits for a decision (these do: {", ".join(waiting) or "none"}).'
     only_files = decision.covers_files and not proposals.chosen(status, decision)
-    if (decision.files or only_files) and (why := refusal_for_files(changes, decision.action)):
+    # A comment that is approved with the changes must not be posted without them.
+    unrecorded = decision.covers_files and has_work_without_diff(changes)
+    if (decision.files or only_files or unrecorded) and (why := refusal_for_files(changes, decision.action)):
         return why
     if not (decision.covers_files or decision.proposals):
         return "The decision chooses no file and no proposal."
@@ -75,6 +77,10 @@ def refusal_of(status: RunStatus, decision: Decision) -> str | None:
         if commit not in (None, changes and changes.conflict_commit):
             return f"{field} must be the status.changes.conflictCommit of the present conflict."
     return None
+
+
+def has_work_without_diff(changes: Changes | None) -> bool:
+    return changes is not None and changes.state in ("TooLarge", "LeftOut")
 
 
 def discards_pull_request(changes: Changes) -> bool:
@@ -97,6 +103,8 @@ def pull_request_urls(changes: Changes) -> list[str]:
 
 def delay(status: RunStatus) -> str | None:
     """What a decision that is made now has to wait for."""
+    if status.reason == "Checking":
+        return "The decision waits for the checks to end, and is then carried out whatever they say."
     if status.phase in WORKING:
         return "The decision waits for the agent's turn to end, and lapses if that turn changes the diff."
     if status.progress.apply.unconfirmed:

@@ -37,9 +37,8 @@ def is_listening(run: Run) -> bool:
         return False
     if run.spec.stop or turn_inputs.has_unread(run) or state_of(status).stopped:
         return False
-    finished = status.phase == "Succeeded" or status.reason in ("Idle", "NothingToReport")
     published = changes.state == "Proposed" and not changes.awaits_person
-    return finished and published and not review.needs_pull_request(status)
+    return lifecycle.is_finished(status) and published and not review.needs_pull_request(status)
 
 
 def state_of(status: RunStatus) -> FollowUp:
@@ -72,7 +71,9 @@ def after_feedback(run: Run, feedback: Sequence[Feedback], day_limit: str | None
     if limit := _limit_reached(status, state) or day_limit:
         return _with_state(status, state.but(stopped=True, message=f"{cause} Follow-up has stopped. {limit}"))
     for each in new:
-        status = turn_inputs.add(status, each.kind, each.text, rebase=each.kind == "Conflict")
+        status = turn_inputs.add(
+            status, each.kind, each.text, rebase=each.kind == "Conflict", pull_request=each.url
+        )
     keys = [*handled(status), *(each.key for each in new)]
     return _with_state(status, state.but(rounds=state.rounds + 1, handled=keys, message=cause))
 

@@ -15,7 +15,18 @@ def holds(changes: Changes) -> list[Hold]:
         found.append(Hold(reason="MadeOnOtherCommit", message=message))
     for work in changes.left_out or ():
         found.append(Hold(reason="WorkLeftOut", message=f"Left out of the diff: {work.message}"))
-    return found
+    return found + [each for each in _after_replacement(changes) if _stands(each, changes)]
+
+
+def _after_replacement(changes: Changes) -> list[Hold]:
+    """A repository in which the run still has its own pull request is not held."""
+    own = {each.repository for each in changes.pull_requests or () if each.state == "Open"}
+    places = ",".join(each.indexes for each in changes.fingerprints or () if each.repository not in own)
+    message = (
+        f"The later run {changes.replaced_by} has replaced this run's earlier changes. In a pull request, "
+        "these would take the place of that run's."
+    )
+    return [Hold(reason="Replaced", message=message, indexes=places)] if changes.replaced_by else []
 
 
 def _stands(hold: Hold, changes: Changes) -> bool:

@@ -184,7 +184,9 @@ def without_session(run: Run, now: datetime) -> RunStatus:
     idle = status.phase == "Waiting" and status.reason == "Idle"
     if run.spec.stop and status.phase not in CLOSED:
         return succeed(status, now) if idle else close(status, STOPPED, now)
-    if status.phase == "Queued" and turn_inputs.was_withdrawn(run):
+    if status.phase == "Queued" and turn_inputs.has_nothing_to_tell(run):
+        if len(run.spec.messages) <= progress.turn.messages_read:
+            return succeed(status, now)
         ending = STOPPED.but(message="The message was withdrawn. Another one makes it go on.")
         return close(status, ending, now)
     if status.phase == "Queued" or status.settings is None:

@@ -21,6 +21,8 @@ def news(before: RunStatus, after: RunStatus) -> str | None:
         return "Result"
     if follow_up.state_of(after).stopped and not follow_up.state_of(before).stopped:
         return "Attention"
+    if _merged_before_undo(after) > _merged_before_undo(before):
+        return "Attention"
     if after.progress.follow_on.warned and not before.progress.follow_on.warned:
         return "Expiry"
     if before.phase in WORKING and after.phase == "Stopped":
@@ -32,6 +34,10 @@ def news(before: RunStatus, after: RunStatus) -> str | None:
     if told and _failed_outputs(after) - _failed_outputs(before):
         return "Review"
     return None
+
+
+def _merged_before_undo(status: RunStatus) -> int:
+    return len(status.changes.merged_before_undo) if status.changes else 0
 
 
 def _failed_outputs(status: RunStatus) -> set[str]:
@@ -52,7 +58,9 @@ def is_outdated(delivery: Delivery, status: RunStatus) -> bool:
     if delivery.notice in ("Review", "Expiry"):
         return review.expiry(status) is None
     if delivery.notice == "Attention":
-        return not (status.changes and status.changes.follow_up_stopped)
+        return not (
+            status.changes and (status.changes.follow_up_stopped or status.changes.merged_before_undo)
+        )
     if delivery.notice == "Question":
         return delivery.turn != status.turn or status.question is None
     return delivery.notice == "Failure" and (delivery.turn != status.turn or status.phase != "Failed")

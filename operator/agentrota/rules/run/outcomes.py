@@ -6,8 +6,8 @@ from agentrota.api.base import duration, stamp
 from agentrota.api.changes import Branch
 from agentrota.api.progress import Ending
 from agentrota.api.run import Run
-from agentrota.api.run_status import MAX_SUMMARY_BYTES, RunStatus, Tokens
-from agentrota.api.step_outcomes import CheckoutOutcome, StepReport, TurnOutcome
+from agentrota.api.run_status import RunStatus
+from agentrota.api.step_outcomes import MAX_SUMMARY_BYTES, CheckoutOutcome, StepReport, Tokens, TurnOutcome
 from agentrota.api.text import clip
 from agentrota.rules.conditions import with_condition, without_condition
 from agentrota.rules.network import isolation

@@ -2,8 +2,11 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
+from typing import Literal
+from urllib.parse import urlsplit
 
 from agentrota.api.assignments import OutputRights
 from agentrota.api.automation import AutomationSpec, Repository
@@ -16,7 +19,6 @@ from agentrota.rules.run import lifecycle
 from agentrota.rules.run.settings import is_of_subject
 
 _REJECTED = ("Discarded", "Expired")
-_DIGESTED = {*Proposal.model_fields, "name", "step", "commit"}
 
 
 def awaiting(status: RunStatus) -> list[Output]:
@@ -24,14 +26,27 @@ def awaiting(status: RunStatus) -> list[Output]:
     return [each for each in status.outputs or () if each.state in AWAITING_PERSON]
 
 
+def open_to(status: RunStatus, action: Literal["Apply", "Discard"]) -> list[Output]:
+    """One that is approved can still be discarded while it waits for the forge to come back."""
+    return [
+        each
+        for each in status.outputs or ()
+        if each.state in AWAITING_PERSON
+        or (action == "Discard" and each.state == "Approved" and each.attempts)
+    ]
+
+
 def are_final(status: RunStatus) -> bool:
     return all(each.state not in NOT_FINAL for each in status.outputs or ())
 
 
 def target_repository(settings: AutomationSpec, trigger: Trigger) -> Repository | None:
-    """The subject's repository, or else the first. The agent has no say in it."""
-    about = (each for each in settings.repositories if is_of_subject(trigger, each))
-    return next(about, None) or next(iter(settings.repositories), None)
+    """The subject's repository, or else the first that has a credential. The agent has no say in it."""
+    host = urlsplit(trigger.url or "").hostname
+    about = [each for each in settings.repositories if is_of_subject(trigger, each)]
+    on_its_host = [each for each in about if host and host in re.split("[@/:]", each.url.lower())]
+    with_credential = [each for each in settings.repositories if each.secret_ref]
+    return next(iter(on_its_host or about or with_credential or settings.repositories), None)
 
 
 def why_unavailable(kind: OutputKind, settings: AutomationSpec, trigger: Trigger) -> str | None:
@@ -39,6 +54,8 @@ def why_unavailable(kind: OutputKind, settings: AutomationSpec, trigger: Trigger
         return f"The Automation does not allow this. Its owner can add spec.outputs.{kind}."
     if (repository := target_repository(settings, trigger)) is None:
         return "This run has no repository."
+    if repository.secret_ref is None:
+        return f"The repository {repository.folder} has no secretRef, so there is no credential to post with."
     if kind == "issue":
         return None
     if not (trigger.pull_request if kind == "review" else trigger.number):
@@ -60,6 +77,11 @@ def rights(run: Run) -> OutputRights:
             each.title or ""
             for each in run.status.outputs or ()
             if each.kind == "issue" and each.state not in _REJECTED
+        ],
+        filed_issues=[
+            each.title or ""
+            for each in run.status.outputs or ()
+            if each.kind == "issue" and each.state in ("Approved", "Posted")
         ],
     )
 
@@ -86,7 +108,8 @@ def after_turn(run: Run, key: str, proposed: Sequence[Proposal], now: datetime) 
         numbers = (int(each.name.rpartition("-")[2]) for each in outputs if each.kind == proposal.kind)
         output = Output(name=f"{proposal.kind}-{max(numbers, default=0) + 1}", step=key, **dict(proposal))
         commit = status.subject_commit if proposal.kind == "review" else None
-        outputs.append(output.but(labels=labels or None, commit=commit))
+        output = output.but(labels=labels or None, commit=commit)
+        outputs.append(output.but(hash=_hash(output.dump())))
     return with_new_expiry(status.but(outputs=outputs or None), now)
 
 
@@ -107,13 +130,17 @@ def review_digest(status: RunStatus) -> str | None:
     """It covers the diff and what each proposal says, so it changes only when a turn ends."""
     if not status.outputs:
         return None
-    content = [each.model_dump(include=_DIGESTED, exclude_none=True) for each in status.outputs]
-    text = json.dumps([status.changes and status.changes.digest, content], sort_keys=True)
-    return f"sha256:{hashlib.sha256(text.encode()).hexdigest()}"
+    return _hash([status.changes and status.changes.digest, [each.hash for each in status.outputs]])
+
+
+def _hash(content: object) -> str:
+    return f"sha256:{hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()}"
 
 
 def with_automatic_approved(before: RunStatus, after: RunStatus) -> RunStatus:
     """Only finished work is posted with no decision. What a failed or stopped turn proposed waits."""
+    if after.phase in ("Failed", "Stopped"):
+        return replaced(after, (each.but(unfinished=True) for each in awaiting(after)))
     if not after.outputs or not lifecycle.is_finished(after) or lifecycle.is_finished(before):
         return after
     policies = lifecycle.settings_of(after).outputs
@@ -121,6 +148,7 @@ def with_automatic_approved(before: RunStatus, after: RunStatus) -> RunStatus:
         each.name
         for each in after.outputs
         if each.state == "Pending"
+        and not each.unfinished
         and (policy := policies.policy(each.kind))
         and policy.approval == "Automatic"
     ]
@@ -131,7 +159,7 @@ def chosen(status: RunStatus, decision: Decision) -> list[str]:
     """The names of the proposals that a decision is about."""
     if decision.proposals is not None:
         return decision.proposals
-    return [] if decision.files else [each.name for each in awaiting(status)]
+    return [] if decision.files else [each.name for each in open_to(status, decision.action)]
 
 
 def approve(status: RunStatus, names: Collection[str], decision: int | None) -> RunStatus:
@@ -140,8 +168,16 @@ def approve(status: RunStatus, names: Collection[str], decision: int | None) -> 
 
 
 def discard(status: RunStatus, names: Collection[str], message: str) -> RunStatus:
-    named = (each for each in awaiting(status) if each.name in names)
-    return replaced(status, (each.but(state="Discarded", message=message, expires_at=None) for each in named))
+    named = (each for each in open_to(status, "Discard") if each.name in names)
+    return replaced(status, (discarded(each, message) for each in named))
+
+
+def discarded(output: Output, message: str) -> Output:
+    if output.attempts:
+        message += " An earlier try that got no answer may have posted it."
+    return output.but(
+        state="Discarded", message=message, expires_at=None, attempts=None, next_attempt_time=None
+    )
 
 
 def expiry(status: RunStatus) -> datetime | None:

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from agentrota.api import names
 from agentrota.api.base import duration
-from agentrota.api.changes import Changes, FileGroup
+from agentrota.api.changes import Changes, FileGroup, PullRequest
 from agentrota.api.phases import CLOSED
 from agentrota.api.pull_requests import MAX_BODIES_BYTES, Description
 from agentrota.api.run_status import RunStatus
@@ -51,10 +51,11 @@ def after_turn(
         files=_earlier_groups(status) or None,
         commit=before.commit,
         url=before.url,
-        pull_requests=before.pull_requests,
+        pull_requests=_with_undone_counts(before, outcome),
         pull_request_error=before.pull_request_error,
         follow_up=before.follow_up,
         rejected_diffs=before.rejected_diffs,
+        replaced_by=before.replaced_by,
         descriptions=_descriptions(status, before, outcome) or None,
         branches=before.branches,
         decided_at=before.decided_at,
@@ -76,10 +77,19 @@ def after_turn(
         return _with_diff(status, before, changes, outcome, now)
     if before.file_count and not before.pending_count:
         # Nothing is new, so status goes on saying what became of the last diff.
-        return _expiring(status, before.but(left_out=changes.left_out), now)
+        return _expiring(
+            status, before.but(left_out=changes.left_out, pull_requests=changes.pull_requests), now
+        )
     if changes.left_out:
         changes = changes.but(state="LeftOut", digest=_digest_without_diff(key))
     return _expiring(status, changes, now)
+
+
+def _with_undone_counts(before: Changes, outcome: TurnOutcome) -> list[PullRequest] | None:
+    undone = {each.url: each.undone_count or None for each in outcome.still_proposed}
+    return before.pull_requests and [
+        each.but(undone_count=undone.get(each.url, each.undone_count)) for each in before.pull_requests
+    ]
 
 
 def _descriptions(status: RunStatus, before: Changes, outcome: TurnOutcome) -> list[Description]:
@@ -138,7 +148,9 @@ def _with_diff(
     if changes.digest == before.digest and changes.states() == before.states():
         changes = _as_it_stood(changes, before)
     kept_out = before.pending_count and before.digest == status.progress.apply.proposed
-    if kept_out and lifecycle.settings_of(status).changes.mode != "PullRequest":
+    # In mode PullRequest, files are also left pending by a pull request that was refused or closed.
+    has_chosen = any(each.state == "Done" and each.diff for each in status.decisions)
+    if kept_out and (has_chosen or lifecycle.settings_of(status).changes.mode != "PullRequest"):
         # A person kept files out of the pull request, so a follow-up must not put them in.
         status = status.with_apply(proposed=changes.digest)
     elif changes.digest != before.digest or before.rejected_count:

@@ -4,11 +4,12 @@ from datetime import datetime
 
 from agentrota.api import names
 from agentrota.api.base import duration
+from agentrota.api.changes import Changes, FollowUp
 from agentrota.api.phases import CLOSED
 from agentrota.api.progress import Ending
 from agentrota.api.run import Run
 from agentrota.api.run_status import DecisionResult, RunStatus
-from agentrota.rules.run import commit_status, lifecycle, proposals
+from agentrota.rules.run import commit_status, file_states, lifecycle, proposals
 from agentrota.rules.run.step_table import TURN, has_begun, step_of
 
 _STOPPED = Ending(
@@ -56,7 +57,7 @@ def restored(run: Run, now: datetime) -> RunStatus:
         else each
         for each in status.deliveries
     ]
-    changes = status.changes
+    changes = status.changes and _without_volume(_without_follow_up(status, status.changes), now)
     if changes and changes.state in ("Applying", "PushUnconfirmed"):
         changes = changes.but(state="PartlyApplied" if changes.applied_count else "PendingReview")
     if changes and changes.expires_at:
@@ -86,3 +87,21 @@ def restored(run: Run, now: datetime) -> RunStatus:
             remembered=status.turn if status.settings and status.settings.memory == "Refresh" else 0,
         )
     )
+
+
+def _without_volume(changes: Changes, now: datetime) -> Changes:
+    """A backup has the records, and not the worktree."""
+    if not (changes.left_out or changes.state == "TooLarge"):
+        return changes
+    changes = changes.but(left_out=None, message="The work that was in no diff was not in the backup.")
+    if changes.state == "LeftOut":
+        return file_states.derived(changes, now)
+    return changes if changes.awaits_person else changes.but(expires_at=None)
+
+
+def _without_follow_up(status: RunStatus, changes: Changes) -> Changes:
+    """What it had handled since the backup is not known, so it would do that again."""
+    if not (changes.proposed and lifecycle.settings_of(status).changes.pull_request.follow_up.enabled):
+        return changes
+    message = "The run was restored from a backup, so follow-up has stopped."
+    return changes.but(follow_up=(changes.follow_up or FollowUp()).but(stopped=True, message=message))

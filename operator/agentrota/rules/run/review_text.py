@@ -2,6 +2,7 @@
 
 from agentrota.api.changes import Changes, parse_indexes
 from agentrota.api.conflicts import FileConflict
+from agentrota.api.text import counted
 from agentrota.rules.run import decisions
 from agentrota.rules.run.holds import holds
 
@@ -72,6 +73,13 @@ def warnings(changes: Changes) -> list[str]:
         f"{each.url}: {each.warning}"
         for each in changes.pull_requests or ()
         if each.warning and each.state == "Open"
+    ]
+    lines += [
+        f"{each.url} {'still has' if each.state == 'Open' else 'was merged with'} "
+        f"{counted(each.undone_count, 'file')} that the agent has taken back."
+        + ("" if each.state == "Open" else " Check the branch, and ask for that again.")
+        for each in changes.pull_requests or ()
+        if each.undone_count and each.state != "Closed"
     ]
     if changes.follow_up and changes.proposed:
         lines += filter(None, (changes.follow_up_stopped, changes.follow_up.error))

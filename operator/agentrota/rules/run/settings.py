@@ -122,14 +122,14 @@ def watched_repository(spec: AutomationSpec, name: str | None) -> Repository | N
     return None if found is None or is_wildcard(found) else found
 
 
-def spec_problem(spec: AutomationSpec) -> Problem | None:
+def spec_problem(spec: AutomationSpec, *, with_agent: bool = True) -> Problem | None:
     """What the schema cannot see, in a resolved spec. Only a change to the spec fixes it."""
-    return next((Problem("InvalidSpec", message) for message in _problems(spec)), None)
+    return next((Problem("InvalidSpec", message) for message in _problems(spec, with_agent)), None)
 
 
-def _problems(spec: AutomationSpec) -> list[str]:
+def _problems(spec: AutomationSpec, with_agent: bool) -> list[str]:
     problems = [str(error) for error in islice(field_errors(spec.written()), 1)]
-    problems += providers.provider_errors(spec.agent)
+    problems += providers.provider_errors(spec.agent) if with_agent else []
     if refusal := session_refusal(spec):
         problems.append(refusal)
     folders = [each.folder for each in spec.repositories if not is_wildcard(each)]

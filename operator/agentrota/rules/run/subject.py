@@ -43,14 +43,16 @@ def pushed_by(
     return "Unknown" if now - own.created < _WAIT_FOR_APPLY and any(each.applying for each in about) else None
 
 
-def labelled_by(labels: Iterable[str], own: RunSummary, runs: Iterable[RunSummary]) -> RunSummary | None:
+def labelled_by(trigger: Trigger, own: RunSummary, runs: Iterable[RunSummary]) -> RunSummary | None:
     """The run that is adding these labels to the subject, or has just done so. A label carries no mark."""
-    added = {label.casefold() for label in labels}
+    added = {label.casefold() for label in trigger.added_labels or ()}
+    # Gitea lists all of the subject's labels, and does not say which one is new.
+    is_exact = not trigger.data.get("event_type", "").startswith("gitea.")
     for each in (each for each in runs if each.labels and each.has_subject_of(own)):
         recent = {
             label for label, time in each.labels if not time or own.created - time < _LABEL_EVENT_WITHIN
         }
-        if added <= recent:
+        if added <= recent if is_exact else added & recent:
             return each
     return None
 

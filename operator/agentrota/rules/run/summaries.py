@@ -59,6 +59,7 @@ class RunSummary:
     targets_subject: bool = False
     pushed_commits: tuple[str, ...] = ()  # only if it targets its subject
     has_outputs: bool = False
+    has_commented: bool = False
     labels: tuple[tuple[str, datetime | None], ...] = ()  # that it adds to its subject, and when it did
     status_commit: str | None = None  # that has its commit status
 
@@ -135,6 +136,7 @@ def summarize_run(run: Json, arrival: int = 0) -> RunSummary:
         undecided=changes.get("state") in UNDECIDED
         or any(each["state"] in ("Proposed", *AWAITING_PERSON) for each in (*groups, *outputs)),
         has_outputs=bool(outputs),
+        has_commented=any((each["kind"], each["state"]) == ("comment", "Posted") for each in outputs),
         labels=tuple(
             (label.casefold(), _time(each.get("postedAt")))
             for each in outputs

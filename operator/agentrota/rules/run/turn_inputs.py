@@ -12,14 +12,21 @@ from agentrota.api.run_status import RunStatus
 from agentrota.api.text import last_bytes
 
 
-def add(status: RunStatus, kind: InputKind, text: str = "", *, rebase: bool = False) -> RunStatus:
+def add(
+    status: RunStatus,
+    kind: InputKind,
+    text: str = "",
+    *,
+    rebase: bool = False,
+    pull_request: str | None = None,
+) -> RunStatus:
     """Queues an input, which starts a turn as a message would. Of a long text, the end is kept.
 
     Record that its cause is handled in the same status, so that a crash neither loses nor repeats it.
     """
     queued = [
         *(status.progress.turn.next_inputs or ()),
-        _input(kind, text, rebase),
+        _input(kind, text, rebase).but(pull_request=pull_request),
     ]
     return status.with_turn(next_inputs=queued[-MAX_INPUTS:])
 
@@ -31,6 +38,14 @@ def keep_for_next_turn(status: RunStatus, kind: InputKind, text: str) -> RunStat
 
 def _input(kind: InputKind, text: str, rebase: bool = False) -> TurnInput:
     return TurnInput(kind=kind, text=last_bytes(text, MAX_INPUT_BYTES), rebase=rebase or None)
+
+
+def without_stale(status: RunStatus) -> RunStatus:
+    """Drops the waiting inputs about a pull request that has ended, or that another run has taken over."""
+    pulls = (status.changes and status.changes.pull_requests) or ()
+    valid = {None, *(each.url for each in pulls if each.state == "Open")}
+    kept = [each for each in status.progress.turn.next_inputs or () if each.pull_request in valid]
+    return status.with_turn(next_inputs=kept or None)
 
 
 def has_unread(run: Run) -> bool:
@@ -49,11 +64,9 @@ def withdrawable(run: Run) -> list[int]:
     return list(run.spec.standing_messages(first))
 
 
-def was_withdrawn(run: Run) -> bool:
-    """Whether a follow-up is left with nothing to tell the agent."""
-    turn = run.status.progress.turn
-    had_messages = len(run.spec.messages) > turn.messages_read
-    return bool(run.status.turn and had_messages and not (turn.resumes or has_unread(run)))
+def has_nothing_to_tell(run: Run) -> bool:
+    """Whether the messages of a follow-up were all withdrawn, and its inputs have lapsed."""
+    return bool(run.status.turn and not (run.status.progress.turn.resumes or has_unread(run)))
 
 
 def hand_over(run: Run) -> RunStatus:

@@ -9,6 +9,7 @@ from typing import Literal
 from agentrota.api.assignments import ApplyAssignment
 from agentrota.api.conflicts import ArrivedCommit, ConflictReport, FileConflict
 from agentrota.api.step_outcomes import ApplyOutcome
+from agentrota.api.text import shorten
 from agentrota.diff import File, Version
 from agentrota.diff.masking import Masker
 from agentrota.diff.text import listed, visible
@@ -190,7 +191,7 @@ def _patch(file: File, masker: Masker) -> list[str]:
         text for hunk in file.hunks for text in (hunk.header, *(each.sign + each.text for each in hunk.lines))
     ]
     for number, text in enumerate(patch):
-        lines.append(text if len(text) <= _LINE_CHARACTERS else f"{text[:_LINE_CHARACTERS]}…")
+        lines.append(shorten(text, _LINE_CHARACTERS))
         if (room := room - len(lines[-1]) - 4) < 0 and (more := len(patch) - number - 1):
             return [*lines, f"\\ {more:,} more lines are not shown"]
     return lines

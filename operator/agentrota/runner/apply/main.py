@@ -22,7 +22,7 @@ from agentrota.runner.apply.committer import Committer
 from agentrota.runner.apply.plan import Plan, Refusal, plans
 from agentrota.runner.apply.report import Report
 from agentrota.runner.diffs.recorded import Records, readable_diffs, records_from, with_secret_values
-from agentrota.runner.pod.gateway import Gateway, GatewayError
+from agentrota.runner.pod.gateway import Gateway, GatewayError, NoAssignment
 from agentrota.runner.pod.layout import Layout
 
 
@@ -32,9 +32,7 @@ def run() -> int:
         folder = Path(name)
         try:
             assignment = gateway.assignment(ApplyAssignment)
-        except GatewayError as error:
-            if error.status != 422:
-                raise
+        except NoAssignment as error:
             outcome = report.outcome("Refused", str(error))
         else:
             outcome = carry_out(assignment, records_from(gateway, folder), folder, report)

@@ -127,7 +127,7 @@ async def _propose(
     # The pull request has the files now, even if its description cannot be updated.
     report.proposed(clone, plan, existing.number, existing.url, tip)
     if (body := wording.body(assignment, clone.name, existing.body)) != existing.body:
-        follow_up = bool(existing.body) and body.startswith(existing.body.rstrip())
+        follow_up = wording.is_own(assignment, existing.body)
         title = (
             existing.title if follow_up else forge.retitled(existing, wording.title(assignment, clone.name))
         )

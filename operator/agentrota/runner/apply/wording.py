@@ -20,6 +20,7 @@ NOT_LANDED = "The apply that got no answer did not finish, so the rest is still 
 _MAX_RESULT_BYTES = 20_000
 _MAX_BODY_CHARACTERS = 60_000
 _SUBJECT_MARK = "Agentrota-Subject"
+_EVIDENCE = re.compile("<!-- Agentrota-Checks: start -->.*?<!-- Agentrota-Checks: end -->", re.DOTALL)
 
 
 def title(assignment: ApplyAssignment, repository: str) -> str:
@@ -57,18 +58,13 @@ def body(assignment: ApplyAssignment, repository: str, existing: str = "") -> st
     by = one_line(assignment.by or "").replace("`", "")
     approval = f"Approved by `{by}`." if by else "Not reviewed yet."
     run_name = f"{assignment.namespace}/{assignment.run}"
-    run = _comment("Agentrota-Run", run_name)
-    if _has(existing, run) and len(existing) + len(text) < _MAX_BODY_CHARACTERS:
-        return _paragraphs(
-            existing.rstrip(),
-            "---",
-            f"Updated after a follow-up. {approval}",
-            _evidence(assignment),
-            step,
-            text,
-        )
+    if is_own(assignment, existing) and len(existing) + len(text) < _MAX_BODY_CHARACTERS:
+        # The results of an earlier diff must not stay, least of all at the top.
+        updated, found = _EVIDENCE.subn(lambda _: _evidence(assignment), existing.rstrip(), count=1)
+        evidence = "" if found else _evidence(assignment)
+        return _paragraphs(updated, "---", f"Updated after a follow-up. {approval}", evidence, step, text)
     link = f"[`{run_name}`]({assignment.run_url})" if assignment.run_url else f"`{run_name}`"
-    marks = [_automation_mark(assignment), run, step, _subject_mark(assignment)]
+    marks = [_automation_mark(assignment), _run_mark(assignment), step, _subject_mark(assignment)]
     # Our words come first, where nothing in the agent's text can hide them.
     return _paragraphs(
         f"Made by an agent in the run {link}. {approval}",
@@ -77,6 +73,11 @@ def body(assignment: ApplyAssignment, repository: str, existing: str = "") -> st
         "\n".join(filter(None, marks)),
         clip(text, 2 * _MAX_RESULT_BYTES),
     )
+
+
+def is_own(assignment: ApplyAssignment, existing: str) -> bool:
+    """Whether this run has written that body."""
+    return _has(existing, _run_mark(assignment))
 
 
 def is_for_same_work(assignment: ApplyAssignment, other_body: str) -> bool:
@@ -102,7 +103,14 @@ def _agents_text(assignment: ApplyAssignment, repository: str) -> str:
 
 def _evidence(assignment: ApplyAssignment) -> str:
     """What agentrota itself knows about the changes, whatever the agent says."""
-    return _paragraphs("\n".join(assignment.checks), assignment.setup_note or "")
+    text = _paragraphs("\n".join(assignment.checks), assignment.setup_note or "")
+    return text and _paragraphs(
+        _comment("Agentrota-Checks", "start"), text, _comment("Agentrota-Checks", "end")
+    )
+
+
+def _run_mark(assignment: ApplyAssignment) -> str:
+    return _comment("Agentrota-Run", f"{assignment.namespace}/{assignment.run}")
 
 
 def _subject(assignment: ApplyAssignment) -> str:

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import IO
 
 from agentrota.api.cache import CacheReport
 from agentrota.clients.git import GitError
@@ -36,15 +37,17 @@ class Archives:
             volume.remove(folder)
 
     def unpack(self, name: str, into: Path) -> None:
-        with as_miss(), self.folder() as folder:
-            if not self._gateway.get_file(f"/cache/{name}", folder / "archive"):
+        """tar works while the download goes on. After a CacheMiss, `into` may hold a part."""
+        failure = "its snapshot cannot be unpacked"
+        with as_miss(), _tar(failure, "-xpf", "-", "-C", into) as archive:
+            if not self._gateway.stream(f"/cache/{name}", archive):
                 raise CacheMiss("the cache has no snapshot that fits")
-            _tar("its snapshot cannot be unpacked", "-xpf", folder / "archive", "-C", into)
 
     def store(self, name: str, root: Path, paths: Iterable[bytes]) -> None:
         with as_miss(), self.folder() as folder:
             options = ("-cf", folder / "archive", "-C", root, "--null", "--verbatim-files-from", "-T", "-")
-            _tar("it cannot be packed", *options, input=b"".join(path + b"\0" for path in paths))
+            with _tar("it cannot be packed", *options) as listing:
+                listing.writelines(path + b"\0" for path in paths)
             self._gateway.put(f"/cache/{name}", folder / "archive")
 
     def report(self, misses: list[str]) -> None:
@@ -69,12 +72,20 @@ def as_miss() -> Iterator[None]:
         raise CacheMiss(f"the volume reported: {error.strerror}") from None
 
 
-def _tar(failure: str, *options: str | Path, input: bytes = b"") -> None:
+@contextlib.contextmanager
+def _tar(failure: str, *options: str | Path) -> Iterator[IO[bytes]]:
+    """Runs tar, and gives its stdin."""
     # session.env could otherwise give tar options of its own.
     variables = {"PATH": os.environ.get("PATH", os.defpath), "LC_ALL": "C"}
     command = ["tar", "--zstd", "--format=posix", "--no-same-owner", *options]
-    done = subprocess.run(command, input=input, env=variables, capture_output=True, check=False)
-    if done.returncode:
-        # tar names files, which status must not: a name can hold anything.
-        print(done.stderr.decode(errors="replace")[-1000:], end="", flush=True)
-        raise CacheMiss(f"{failure} (the log has tar's words)")
+    with tempfile.TemporaryFile() as errors:
+        tar = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=errors, env=variables)
+        assert tar.stdin
+        # A tar that has failed stops reading, and its exit code says so.
+        with contextlib.suppress(BrokenPipeError), tar:
+            yield tar.stdin
+        if tar.wait():
+            # tar names files, which status must not: a name can hold anything.
+            errors.seek(0)
+            print(errors.read().decode(errors="replace")[-1000:], end="", flush=True)
+            raise CacheMiss(f"{failure} (the log has tar's words)")

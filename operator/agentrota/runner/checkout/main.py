@@ -37,10 +37,9 @@ def run() -> int:
     try:
         assignment = gateway.assignment(CheckoutAssignment)
         outcome = _check_out(assignment, layout, Archives(gateway, layout))
-    except GatewayError as error:
-        if error.status != 422:
-            raise
-        outcome = CheckoutOutcome(result="CheckoutFailed", message=clip_output(error.detail, 4096))
+    except GatewayError:
+        # The gateway would refuse an outcome too.
+        raise
     except (StepError, OSError) as error:
         outcome = _failure(error, layout)
     # The turn may start on this outcome, so nothing that was given the credential may outlive it.

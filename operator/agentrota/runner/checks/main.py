@@ -29,7 +29,7 @@ from agentrota.runner.diffs import changes, outside
 from agentrota.runner.diffs.earlier_diffs import EarlierDiffs
 from agentrota.runner.pod import environment, resources
 from agentrota.runner.pod.child import SECONDS_TO_STOP, follow
-from agentrota.runner.pod.gateway import Gateway, GatewayError
+from agentrota.runner.pod.gateway import Gateway, NoAssignment
 from agentrota.runner.pod.isolation import wait_for_isolation
 from agentrota.runner.pod.layout import Layout
 from agentrota.runner.pod.supervisor import backstop, told_to_end
@@ -44,12 +44,8 @@ def run() -> int:
     environment.keep_own_path(layout)
     try:
         assignment = gateway.assignment(ChecksAssignment)
-    except GatewayError as error:
-        if error.status != 422:
-            raise
-        gateway.finish(
-            ChecksOutcome(result="StartFailed", message=clip_output(error.detail, _MAX_NOTE_BYTES))
-        )
+    except NoAssignment as error:
+        gateway.finish(ChecksOutcome(result="StartFailed", message=clip_output(str(error), _MAX_NOTE_BYTES)))
         return 0
     # The supervisor says whether a signal means that the pod is ending.
     signal.signal(signal.SIGTERM, lambda *_: None)

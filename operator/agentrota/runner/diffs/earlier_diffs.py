@@ -55,10 +55,12 @@ class EarlierDiffs:
 
     def still_proposed(self, files: Sequence[File]) -> list[StillProposed]:
         proposed = [group for group in self.assignment.decided if group.state == "Proposed"]
-        found = []
+        found, changed = [], {where for file in files for where in history.locations(file)}
         for url in dict.fromkeys(group.url for group in proposed if group.url):
             held = history.files_in((each for each in proposed if each.url == url), self._diffs, "Proposed")
-            found.append(StillProposed(url=url, indexes=format_indexes(history.repeated(held, files))))
+            undone = {tuple(places) for file in held if changed.isdisjoint(places := history.locations(file))}
+            indexes = format_indexes(history.repeated(held, files))
+            found.append(StillProposed(url=url, indexes=indexes, undone_count=len(undone)))
         return found
 
     def secret_values(self) -> list[SecretValue]:

@@ -25,6 +25,13 @@ def among(layout: Layout, key: str, files: Sequence[File]) -> list[int]:
     return [index for index, file in enumerate(files) if noted and _signature(key, file) in noted]
 
 
+def beside_the_agents(layout: Layout, key: str, files: Sequence[File]) -> list[File]:
+    """Leaves out each repository in which only setup has changed something."""
+    from_setup = set(among(layout, key, files))
+    worked_in = {file.repository for index, file in enumerate(files) if index not in from_setup}
+    return [file for file in files if file.repository in worked_in]
+
+
 def _list(layout: Layout) -> Path:
     return layout.steps / "setup-changes"
 

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from agentrota.api import steps
 from agentrota.api.assignments import ProxyAccess
-from agentrota.api.install import Outbound
+from agentrota.api.network import Outbound
 from agentrota.integrations.agents.conversation import Redactor
 from agentrota.process.errors import StepError
 from agentrota.runner.pod import tool_settings, volume

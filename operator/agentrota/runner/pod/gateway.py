@@ -16,7 +16,7 @@ import ssl
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO, Self, TypeVar
+from typing import IO, Self, TypeVar
 from urllib.parse import urlsplit
 
 from agentrota.api import steps, tls
@@ -38,6 +38,10 @@ class GatewayError(StepError):
         super().__init__(message)
         self.status = status
         self.detail = detail
+
+
+class NoAssignment(StepError):
+    """The gateway has explained why the step cannot be done, in words for the run's status."""
 
 
 class GatewayUnavailable(Exception):
@@ -87,7 +91,12 @@ class Gateway:
 
     def assignment(self, kind: type[_A]) -> _A:
         answer = io.BytesIO()
-        self._request("GET", "/assignment", into=answer)
+        try:
+            self._request("GET", "/assignment", into=answer)
+        except GatewayError as error:
+            if error.status == 422:
+                raise NoAssignment(error.detail) from None
+            raise
         return kind.model_validate_json(answer.getvalue())
 
     def claim(self) -> steps.Claim:
@@ -117,6 +126,10 @@ class Gateway:
         with target.open("wb") as into:
             return self._request("GET", path, into=into, accept=404) != 404
 
+    def stream(self, path: str, pipe: IO[bytes]) -> bool:
+        """Like `get_file`. A pipe cannot be rewound, so a download that breaks off is not repeated."""
+        return self._request("GET", path, into=pipe, accept=404) != 404
+
     def finish(self, outcome: Model) -> None:
         self.upload("outcome", outcome.model_dump_json(exclude_none=True).encode())
 
@@ -138,8 +151,8 @@ class Gateway:
         self,
         method: str,
         path: str,
-        body: BinaryIO | None = None,
-        into: BinaryIO | None = None,
+        body: IO[bytes] | None = None,
+        into: IO[bytes] | None = None,
         accept: int = 0,
     ) -> int:
         deadline = time.monotonic() + self.patience
@@ -171,7 +184,9 @@ class Gateway:
             time.sleep(pause)
             pause = min(pause * 1.4, 2)
 
-    def _once(self, method: str, path: str, body: BinaryIO | None, into: BinaryIO | None) -> tuple[int, str]:
+    def _once(
+        self, method: str, path: str, body: IO[bytes] | None, into: IO[bytes] | None
+    ) -> tuple[int, str]:
         headers = steps.runner_headers(self.token(), self.key)
         headers["Accept"] = "application/json, text/event-stream"
         if body:
@@ -191,12 +206,21 @@ class Gateway:
             response = connection.getresponse()
             if response.status >= 300 or into is None:
                 return response.status, _detail(response.read(8192))
-            into.seek(0)
-            into.truncate()
-            shutil.copyfileobj(response, into, _BLOCK)
-            if response.length:
-                raise http.client.IncompleteRead(b"", response.length)
+            if into.seekable():
+                into.seek(0)
+                into.truncate()
+                _copy(response, into)
+            else:
+                # The reader of the pipe has gone, or will find that its input ends too soon.
+                with contextlib.suppress(OSError, http.client.HTTPException):
+                    _copy(response, into)
             return response.status, ""
+
+
+def _copy(response: http.client.HTTPResponse, into: IO[bytes]) -> None:
+    shutil.copyfileobj(response, into, _BLOCK)
+    if response.length:
+        raise http.client.IncompleteRead(b"", response.length)
 
 
 def _detail(body: bytes) -> str:

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from agentrota.api import steps
 from agentrota.api.assignments import ProxyAccess
-from agentrota.api.install import Outbound
+from agentrota.api.network import Outbound
 from agentrota.clients.proxy_variables import CA_VARIABLES, ca_variables, certificates_in, network_variables
 from agentrota.runner.pod.forwarder import Forwarder
 from agentrota.runner.pod.gateway import Gateway

@@ -16,8 +16,7 @@ from typing import Literal
 from agentrota.api.assignments import TurnAssignment
 from agentrota.api.base import now
 from agentrota.api.outputs import Attachment
-from agentrota.api.run_status import MAX_SUMMARY_BYTES
-from agentrota.api.step_outcomes import TurnOutcome
+from agentrota.api.step_outcomes import MAX_SUMMARY_BYTES, TurnOutcome
 from agentrota.api.steps import NOT_ISOLATED, Entry, RecordName
 from agentrota.integrations.agents import AGENTS
 from agentrota.integrations.agents.base import TOKEN, AgentAdapter, Environment
@@ -26,7 +25,7 @@ from agentrota.integrations.agents.outcome import INTERRUPTED, VOLUME_FULL, Atte
 from agentrota.process.errors import StepError
 from agentrota.runner.pod import environment, resources, volume
 from agentrota.runner.pod.child import SECONDS_TO_STOP, follow
-from agentrota.runner.pod.gateway import Gateway, GatewayError
+from agentrota.runner.pod.gateway import Gateway, GatewayError, NoAssignment
 from agentrota.runner.pod.isolation import wait_for_isolation
 from agentrota.runner.pod.layout import Layout
 from agentrota.runner.pod.supervisor import backstop, time_limit, told_to_end
@@ -53,13 +52,11 @@ def run() -> int:
     environment.keep_own_path(layout)
     try:
         assignment = gateway.assignment(TurnAssignment)
-    except GatewayError as error:
-        if error.status != 422:
-            raise
-        print(error.detail, file=sys.stderr)
+    except NoAssignment as error:
+        print(error, file=sys.stderr)
         # An outcome with no changes would say that there are none.
         unread = "The turn could not start, so its worktree was not read."
-        message = clip_output(error.detail, _MAX_NOTE_BYTES)
+        message = clip_output(str(error), _MAX_NOTE_BYTES)
         gateway.finish(TurnOutcome(result="AgentFailed", message=message, changes_error=unread))
         return 0
     # The supervisor says whether a signal means that the pod is ending.

@@ -76,9 +76,9 @@ class TurnChanges:
                 earlier.prepare_worktree()
             found = changes.collect(self.layout, assignment.bases, environment.in_worktree(assignment.files))
             masker = Masker([*sensitive_values(self.secrets), *earlier.secret_values()])
-            changed = earlier.since_applied(found)
-            if len(setup_changes.among(self.layout, self.signing_key, changed)) == len(changed):
-                changed = []
+            changed = setup_changes.beside_the_agents(
+                self.layout, self.signing_key, earlier.since_applied(found)
+            )
             files = [file for file in changed if not masker.is_in_name(file)]
             masked = [masker.file(file) for file in files]
             if values := masker.record():

@@ -142,5 +142,10 @@ async def test_on_gitea_with_the_least_scopes(http, gitea, role):
     assert sorted((each["position"], each["original_position"]) for each in lines) == [(0, 2), (1, 0), (2, 0)]
     (issue,) = repository.api("GET", "/issues", params={"type": "issues"})
     assert (issue["html_url"], issue["labels"][0]["name"]) == (filed.url, "Triage")
+    head, link = repository.head("feature"), "https://agents.example.com/runs/team/review-1"
+    await posting.forge.set_commit_status(
+        1, "agentrota/review", CommitStatus(state="Failed", description=".", commit=head), link
+    )
+    assert repository.api("GET", f"/commits/{head}/statuses")[0]["target_url"] == link
     with pytest.raises(ForgeError, match="did not add the label unknown"):
         await posting.post(output("labels", labels=["unknown"]))

@@ -132,6 +132,22 @@ def test_a_follow_up_does_not_propose_what_a_person_kept_out(begin, api):
     assert run.states() == {"a": "Proposed", "b": "Pending", "c": "Pending"}
 
 
+def test_in_mode_pull_request_too_what_a_person_kept_out_stays_out(begin, api):
+    run = begin(api, mode="PullRequest").turn({"a": "2\n", "b": "2\n"}, result="Question")
+    run.apply("a", pull_request=True)
+    run.turn({"c": "2\n"})
+    assert run.states() == {"a": "Proposed", "b": "Pending", "c": "Pending"}
+
+
+@pytest.mark.parametrize("merged", [False, True])
+def test_an_undo_is_counted_until_it_is_in_the_pull_request(begin, api, merged):
+    run = begin(api, mode="PullRequest").turn({"a": "2\n", "b": "2\n"}).turn({"b": START["b"]}, settle=False)
+    if merged:
+        api.merge(1)
+    run.settle()
+    assert [each.undone_count for each in run.changes.pull_requests] == [1 if merged else None]
+
+
 def test_discarding_a_newer_version_leaves_the_one_in_the_pull_request(begin, api):
     run = begin(api, mode="PullRequest").turn({"a": "2\n"}).turn({"a": "3\n"}, result="Question")
     run.discard()

@@ -5,7 +5,7 @@ import socket
 import pytest
 import trustme
 
-from agentrota.api.install import Outbound
+from agentrota.api.network import Outbound
 from tests.support.pods import remote
 from tests.support.processes import Server, free_port
 from tests.support.relay import relay

@@ -76,6 +76,21 @@ def test_limits_are_refused_at_once_and_secrets_are_masked(pods, example):
     ]
 
 
+def test_neither_a_call_for_help_nor_a_filed_issue_becomes_a_proposal(pods, with_pull):
+    pods.checkout(remote(with_pull, pull_request=1))
+    commands = """
+        s=agentrota-session
+        $s issue FILED more 2>&1; $s comment --help; echo Piped | $s review Summary --line 'a b:10' -
+    """
+    pod = pods.turn(sh=commands, outputs=RIGHTS.but(earlier_issues=["Filed"], filed_issues=["Filed"]))
+
+    assert (
+        pod.result.startswith("This run has filed that issue")
+        and "usage: agentrota-session comment" in pod.result
+    )
+    assert [each.comments[0].body for each in pod.outcome.proposals] == ["Piped"]
+
+
 @pytest.mark.parametrize("agent", ["ClaudeCode", "Codex"])
 def test_a_real_agent_reviews_and_attaches(pods, model, with_pull, agent):
     pods.checkout(remote(with_pull, pull_request=1))

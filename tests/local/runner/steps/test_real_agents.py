@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from agentrota import diff
-from agentrota.api.run_status import Tokens
+from agentrota.api.step_outcomes import Tokens
 from agentrota.integrations.agents import AGENTS
 from tests.support.model import ask, fail, hold, run, say, script, skip
 from tests.support.pods import remote

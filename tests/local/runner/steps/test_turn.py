@@ -12,7 +12,7 @@ import trustme
 from agentrota import diff
 from agentrota.api import steps
 from agentrota.api.assignments import ProxyAccess
-from agentrota.api.install import Outbound
+from agentrota.api.network import Outbound
 from tests.support.pods import remote
 from tests.support.tools import program
 from tests.support.waiting import eventually

@@ -22,6 +22,8 @@ ITEM = "https://example.com/acme/api/-/work_items/12"
         ("Fixes PROJ-12, PROJ-13", "Fixes (PROJ-12), PROJ-13"),
         ("Implementing: issues A_B-1", "Implementing: issues (A_B-1)"),
         ("Closed [work_item:acme/api/12]", "Closed ([work_item:acme/api/12])"),
+        (f"See {ITEM}/designs#note_3.", f"See ({ITEM}/designs#note_3)."),
+        ("#1a2b3c in https://example.com/guide#3-install", "#1a2b3c in https://example.com/guide#3-install"),
         ("Fix CVE-2027-1234", "Fix (CVE-2027-1234)"),
         ("Fix the UTF-8 prefix SHA-256 has", "Fix the UTF-8 prefix SHA-256 has"),
     ],

@@ -14,12 +14,12 @@ from pydantic import ValidationError
 
 from agentrota.api.automation import AutomationSpec
 from agentrota.api.base import now
+from agentrota.api.text import dollars
 from agentrota.clients.kube import Kind
 from agentrota.clients.records import Day, Place, Spend, Tally
 from agentrota.clients.single_flight import SingleFlight
 from agentrota.gateway.context import GatewayContext
 from agentrota.gateway.proxy.model.prices import configured_price
-from agentrota.gateway.records.install_id import install_id
 from agentrota.gateway.steps.identity import CallingStep
 from agentrota.rules.automation import ledger
 from agentrota.rules.run.settings import resolve
@@ -47,7 +47,6 @@ class Budgets:
         self._context = context
         self._tallies: LRUCache[Place | Day, Tally] = LRUCache(20_000)
         self._specs = SingleFlight(self._read_spec, keep=1)
-        self._install_id = SingleFlight(lambda: install_id(context), keep=3600)
 
     async def account(self, caller: CallingStep, automation: str, settings: AutomationSpec) -> Account:
         """Raises HTTPException if a limit allows the caller no more requests."""
@@ -56,7 +55,7 @@ class Budgets:
         # The day's limit is the Automation's current one, so that a change also applies to open runs.
         current = resolve(spec, self._context.install.defaults) if spec else settings
         today = ledger.day_start(current.time_zone, now()).date()
-        day = Day(await self._install_id.recent(), namespace, automation, today)
+        day = Day(await self._context.install_id(), namespace, automation, today)
         account = Account(self._tally(caller.place), self._tally(day))
         run_limit, day_limit = settings.limits.cost_per_run_usd, current.limits.cost_per_day_usd
         if run_limit is None and day_limit is None:
@@ -65,11 +64,12 @@ class Budgets:
         refusal = None
         if run_limit is not None and spent.cost_usd >= run_limit:
             refusal = (
-                f"This run has cost ${spent.cost_usd:g}, and spec.limits.costPerRunUSD is {run_limit:g}."
+                f"This run has cost {dollars(spent.cost_usd)}, "
+                f"and spec.limits.costPerRunUSD is {run_limit:g}."
             )
         elif day_limit is not None and spent_today.cost_usd >= day_limit:
             refusal = (
-                f"Today's runs have cost ${spent_today.cost_usd:g}, "
+                f"Today's runs have cost {dollars(spent_today.cost_usd)}, "
                 f"and spec.limits.costPerDayUSD is {day_limit:g}."
             )
         if refusal:

@@ -7,7 +7,7 @@ import genai_prices
 from genai_prices.data_snapshot import get_snapshot
 
 from agentrota.api.base import Json
-from agentrota.api.run_status import Tokens
+from agentrota.api.step_outcomes import Tokens
 from agentrota.clients.records import Spend
 from agentrota.gateway.proxy.model.endpoints import Endpoint
 from agentrota.gateway.proxy.model.prices import PriceList

@@ -35,6 +35,8 @@ def _parser(verb: str) -> argparse.ArgumentParser:
             parser.add_argument("body", type=_text, help=_MARKDOWN)
         case "labels":
             parser.add_argument("labels", metavar="LABEL", nargs="+")
+        case _:
+            parser.add_argument(_ONE_TEXT[verb], nargs="+", help=_MARKDOWN)
     return parser
 
 
@@ -43,7 +45,7 @@ def _text(typed: str) -> str:
 
 
 def _arguments(verb: str, words: list[str]) -> dict[str, Any]:
-    if verb in _ONE_TEXT:
+    if verb in _ONE_TEXT and words not in (["-h"], ["--help"]):
         return {_ONE_TEXT[verb]: _text(" ".join(words))}
     arguments = vars(_parser(verb).parse_intermixed_args(words))
     if verb == "review":
@@ -51,7 +53,7 @@ def _arguments(verb: str, words: list[str]) -> dict[str, Any]:
             {
                 "path": place.rpartition(":")[0],
                 "line": place.rpartition(":")[2],
-                "body": body,
+                "body": _text(body),
                 "removed": removed,
             }
             for flag, removed in (("line", False), ("removed_line", True))

@@ -131,13 +131,17 @@ class Proposals:
     def _issue(self, arguments: Json) -> Proposal:
         title = title_of(arguments, MAX_TITLE_CHARACTERS, self._hide)
         issue = Proposal(kind="issue", title=title, body=self._text(arguments, "body"))
+        if any(issue.but(title=each).topic == issue.topic for each in self._rights.filed_issues):
+            raise ToolRefusal(
+                "This run has filed that issue, and cannot change it. Say so in your last message."
+            )
         earlier = [Proposal(kind="issue", title=each) for each in self._rights.earlier_issues]
         others = {each.topic: each.title for each in (*earlier, *self.all) if each.kind == "issue"}
         if issue.topic not in others and len(others) >= self._rights.max_issues:
             titles = ", ".join(f'"{each}"' for each in others.values())
             raise ToolRefusal(
                 f"This run may file {self._rights.max_issues}, and has proposed {titles}. "
-                "Put this into one of those by using its title, or say it in your last message."
+                "Put this into one that is not filed yet by using its title, or say it in your last message."
             )
         return issue
 

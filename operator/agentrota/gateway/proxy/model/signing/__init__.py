@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from fastapi import HTTPException
 
-from agentrota.api.install import Outbound
+from agentrota.api.network import Outbound
 from agentrota.api.session import Agent
 from agentrota.clients.kube.model_credentials import ApiKey, AwsKeys, GoogleKey, ModelCredential
 from agentrota.clients.single_flight import SingleFlight

@@ -16,7 +16,7 @@ from botocore.credentials import (
 )
 from botocore.exceptions import BotoCoreError, ClientError
 
-from agentrota.api.install import Outbound
+from agentrota.api.network import Outbound
 from agentrota.clients.kube.model_credentials import AwsKeys
 from agentrota.gateway.proxy.model.signing.identity import (
     TIMEOUT_SECONDS,

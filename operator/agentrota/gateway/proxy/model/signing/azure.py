@@ -4,7 +4,7 @@ from azure.core.exceptions import AzureError, ClientAuthenticationError
 from azure.core.pipeline.transport import RequestsTransport
 from azure.identity import WorkloadIdentityCredential
 
-from agentrota.api.install import Outbound
+from agentrota.api.network import Outbound
 from agentrota.gateway.proxy.model.signing.identity import CloudIdentity, IdentityError, TokenSession
 
 _SCOPE = "https://cognitiveservices.azure.com/.default"

@@ -6,7 +6,7 @@ from google.auth.credentials import with_scopes_if_required
 from google.auth.exceptions import DefaultCredentialsError, GoogleAuthError, TransportError
 from google.auth.transport.requests import Request
 
-from agentrota.api.install import Outbound
+from agentrota.api.network import Outbound
 from agentrota.clients.kube import SecretError
 from agentrota.clients.kube.model_credentials import GoogleKey
 from agentrota.gateway.proxy.model.signing.identity import CloudIdentity, IdentityError, TokenSession

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 import requests
 
-from agentrota.api.install import Outbound
+from agentrota.api.network import Outbound
 from agentrota.clients.kube.model_credentials import AwsKeys
 from agentrota.clients.outbound import bypasses_proxy
 from agentrota.clients.proxy_variables import network_variables
