@@ -1,12 +1,12 @@
 """Start-up code that `agentrota operator` and `agentrota gateway` share."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
 import structlog
 import typer
+import uvloop
 
 from agentrota.api.install import Install
 from agentrota.cli.options import login, typed
@@ -35,7 +35,7 @@ def start(
         raise Failure(str(error)) from None
     configure_logs(install.log_level)
     try:
-        asyncio.run(connected(install))
+        uvloop.run(connected(install))
     except (SettingsError, kube.LoginError, kube.ApiError, LeadershipLost) as error:
         _log.error("stopped", error=str(error))
         raise typer.Exit(1) from None

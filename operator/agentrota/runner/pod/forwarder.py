@@ -39,15 +39,17 @@ class Forwarder:
         threading.Thread(target=self._run, daemon=True).start()
 
     def _run(self) -> None:
-        # Imported here, so that the agent's start does not wait for it.
+        # Imported here, so that the agent's start does not wait for them.
         import asyncio
+
+        import uvloop
 
         async def serve() -> None:
             await (
                 await asyncio.start_server(self._forward, sock=self._listener, backlog=512)
             ).serve_forever()
 
-        asyncio.run(serve())
+        uvloop.run(serve())
 
     async def _forward(self, reader: "StreamReader", writer: "StreamWriter") -> None:
         import asyncio

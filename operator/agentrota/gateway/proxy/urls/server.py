@@ -14,6 +14,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from ipaddress import ip_network
 
 import h11
+import uvloop
 from cachetools import TTLCache
 
 from agentrota.api.base import now
@@ -50,7 +51,7 @@ class UrlProxy:
     async def running(self) -> AsyncIterator[None]:
         main_loop, started = asyncio.get_running_loop(), Future[None]()
         with ThreadPoolExecutor(1, "url-proxy") as thread:
-            ended = main_loop.run_in_executor(thread, asyncio.run, self._run(main_loop, started))
+            ended = main_loop.run_in_executor(thread, uvloop.run, self._run(main_loop, started))
             await asyncio.wait([ended, asyncio.wrap_future(started)], return_when=asyncio.FIRST_COMPLETED)
             if ended.done():
                 ended.result()
@@ -110,14 +111,12 @@ class UrlProxy:
         reader, opened = asyncio.StreamReader(), self._loop.create_future()
         # With a callback, the writer knows that it is the server's side when it starts TLS again.
         protocol = asyncio.StreamReaderProtocol(reader, lambda _, writer: opened.set_result(writer))
-        transport, _ = await self._loop.connect_accepted_socket(
+        await self._loop.connect_accepted_socket(
             lambda: protocol,
             connection,
             ssl=self._keyring.server_context,
             ssl_handshake_timeout=_TICKET_SECONDS,
         )
-        # asyncio calls this when the TLS inside fails. Before Python 3.11.8 its own raises a TypeError.
-        transport._force_close = lambda _: transport.close()  # type: ignore[attr-defined]
         return reader, await opened
 
     async def _admit(self, text: str, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
