@@ -29,8 +29,8 @@ class StoredFiles:
     files: dict[str, bytes] = field(default_factory=dict)
     patience: float = 0
 
-    def get_file(self, path, target):
-        target.write_bytes(self.files.get(path, b""))
+    def stream(self, path, pipe):
+        pipe.write(self.files.get(path, b""))
         return path in self.files
 
     def put(self, path, content):
