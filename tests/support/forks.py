@@ -6,6 +6,7 @@ Importing those takes a second or two, which a few thousand starts cannot each p
 import importlib
 import multiprocessing
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -61,6 +62,8 @@ def _main(command: list[str], env: dict[str, str], streams: list[Path], cwd: Pat
         os.dup2(os.open(path, os.O_RDWR | os.O_APPEND), number)
     sys.stdin = open(0, closefd=False)  # noqa: SIM115
     sys.argv, tempfile.tempdir = command, None
+    # A shell's background job ignores Ctrl-C, and so would all that the tests start from one.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     os.environ.clear()
     os.environ.update(env)
     if cwd:
