@@ -194,6 +194,50 @@ def test_the_end_of_a_pull_request_on_gitea_starts_a_run(team, repository):
     assert len(team.runs("closed")) == 1
 
 
+def test_a_draft_that_is_ready_and_its_approval_on_gitea_each_start_a_run(team, repository):
+    repository.open_pull({"a": "2\n"})
+    repository.api("PATCH", "/pulls/1", {"title": "WIP: A change"})
+    for name, kind in (("ready", "pull_request.ready_for_review"), ("approved", "review.approved")):
+        listen(team, repository, name, shell('echo "$AGENTROTA_NUMBER"'), {"types": [f"gitea.{kind}"]})
+    for title in ("WIP: Another title", "A change"):
+        repository.api("PATCH", "/pulls/1", {"title": title})
+    writer = repository.collaborator("writer")
+    repository.ask_for_changes(1, writer, "a", 1, "Why two?")
+    repository.api("POST", "/pulls/1/reviews", {"event": "APPROVED"}, headers=writer)
+    for name in ("ready", "approved"):
+        assert team.reaches(nth_run(team, name, 1), "Succeeded")["summary"] == "1"
+        assert len(team.runs(name)) == 1
+
+
+def test_a_command_on_github_needs_the_write_access_that_its_api_reports(team, host):
+    repository = host.repository(START)
+    team.kube.secret("signing", team.namespace, token=deliveries.SECRET)
+    rule = {"types": ["github.comment.created"], "secretRef": {"name": "signing"}, "cooldown": "0"}
+    triggers = {"events": [rule | {"when": {"command": "/review"}}]}
+    team.automation("review", shell("grep -om1 'only the tests'"), repository, triggers=triggers)
+    eventually(lambda: cached(team.kube, "automations", team.namespace))
+
+    def comment(login, association):
+        values = {
+            "repository.full_name": repository.path,
+            "sender.login": login,
+            "comment.user.login": login,
+            "comment.author_association": association,
+            "comment.body": "/review only the tests",
+        }
+        sent = deliveries.github("issue_comment", deliveries.example("issue_comment", "created", values))
+        path = f"/events/{team.namespace}/github"
+        team.release.gateway.public.post(path, headers=sent.headers, content=sent.body).raise_for_status()
+
+    # The association says that one who may only read is a member, and hides a private member who may write.
+    comment("reader", "MEMBER")
+    assert "write access" in team.reaches(nth_run(team, "review", 1), "Skipped", "Stranger")["message"]
+    comment("writer", "NONE")
+    eventually(
+        lambda: [run for run in team.runs("review") if team.status(run).get("summary") == "only the tests"]
+    )
+
+
 def test_failed_ci_on_gitea_finds_its_pull_request(team, repository):
     repository.open_pull({"a": "2\n"})
     listen(team, repository, "fix", shell('echo "$AGENTROTA_SUBJECT"'), {"types": ["gitea.ci.failed"]})
