@@ -7,6 +7,9 @@ with what setup added to the volume. On the sessions port:
     GET, PUT  /cache/setup/KEY           with the step's ticket. KEY is a hash of what only the pod can see.
     PUT       /cache/report              a CacheReport, with either
 
+The run goes on as soon as a warm start is reported. Setup's script can read the ticket, so a miss is reported
+before it runs, and no report of a warm start is taken after that.
+
 On the records port, GET /runs/NAMESPACE/RUN/cache lists the snapshots of that run's Automation.
 """
 
@@ -43,6 +46,10 @@ class CacheAssignment(Model):
 class CacheReport(Model):
     misses: Annotated[list[Annotated[str, Field(max_length=1024)]], Field(max_length=50)] = []
     """A sentence for each part that was not restored. With none, the start was warm."""
+
+    @property
+    def is_warm(self) -> bool:
+        return not self.misses
 
 
 class CacheSnapshot(Model):

@@ -18,7 +18,7 @@ need that key.
 
 On the records port, with the run's status.recordKey in the header X-Record-Key:
 
-    GET  /runs/NAMESPACE/RUN/STEP        a StepReport; with ?wait=true, once it has an outcome
+    GET  /runs/NAMESPACE/RUN/STEP        a StepReport; with ?wait=outcome or ?wait=cache, once it has that
     GET  /runs/NAMESPACE/RUN/STEP/NAME   a record
 
 The outcome is always a step's last record. A turn's records come from a pod in which an agent ran, so nothing
@@ -102,7 +102,8 @@ NOT_ISOLATED = (
 # How long a NetworkPolicy may take to come into force.
 PROBE_SECONDS = 30
 
-# For an outcome, with `?wait=true`. The operator gives any answer 10 s.
+# The field of a StepReport that `?wait=` waits for, and for how long. The operator gives any answer 10 s.
+Awaited = Literal["outcome", "cache"]
 REPORT_WAIT_SECONDS = 8
 CHECKOUT_TIMEOUT_SECONDS = 3600
 APPLY_TIMEOUT_SECONDS = 900

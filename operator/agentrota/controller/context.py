@@ -1,5 +1,6 @@
 """`Context` holds the clients and caches that a reconciler uses. Each of its steps returns a `Result`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Generic, TypeVar
@@ -50,6 +51,7 @@ class Context:
     pull_requests: Poller[PullRequestsReading]
     pull_request_reader: PullRequestReader
     policies: SingleFlight[list[Json], str]  # by namespace, the NetworkPolicies that are not ours
+    backlog: Callable[[], int]  # how many reconciles wait for a worker
 
     def resolve(self, spec: AutomationSpec) -> AutomationSpec:
         return resolve(spec, self.install.defaults)

@@ -72,6 +72,7 @@ class Operator:
             pull_requests=Poller(self.queue.add, at_once=16),
             pull_request_reader=PullRequestReader(outside, credentials),
             policies=SingleFlight(partial(other_policies, fenced), keep=4),
+            backlog=self.queue.__len__,
         )
         levels = Levels(state, install.max_sessions, self.queue.__len__, self._is_at_work)
         self.context.metrics.registry.register(levels)

@@ -10,6 +10,7 @@ from agentrota.api import names, tls
 from agentrota.api.install import Install
 from agentrota.api.run import Run
 from agentrota.api.step_outcomes import StepReport
+from agentrota.api.steps import Awaited
 from agentrota.clients.kube import ApiError, Client, Kind
 from agentrota.clients.single_flight import SingleFlight
 
@@ -47,8 +48,8 @@ class GatewayRecords:
             raise RecordsError(f"The gateway cannot report on the step {step}. {_detail(response)}".strip())
         return StepReport.model_validate_json(response.content)
 
-    async def awaited(self, run: Run, step: str) -> StepReport | None:
-        """Waits a few seconds for the step's outcome, and returns its report.
+    async def awaited(self, run: Run, step: str, field: Awaited) -> StepReport | None:
+        """Waits a few seconds for the step's report to have this field, and returns the report.
 
         This is only an optimization, and may return None.
         """
@@ -56,7 +57,7 @@ class GatewayRecords:
             return None
         async with self._waits:
             with contextlib.suppress(RecordsError):
-                return await self.report(run, f"{step}?wait=true")
+                return await self.report(run, f"{step}?wait={field}")
         return None
 
     async def result(self, run: Run, turn: int) -> str | None:

@@ -10,6 +10,7 @@ import httpx
 
 from agentrota.api.base import Json
 from agentrota.api.install import Install
+from agentrota.api.steps import Awaited
 from agentrota.clients import kube
 from agentrota.clients.records import Place, Store
 from agentrota.clients.single_flight import SingleFlight
@@ -26,7 +27,7 @@ class GatewayContext:
     """Several, since the time that httpx takes over a request grows with the square of its connections."""
     precheck: Precheck
     keyring: Keyring
-    awaited: WeakValueDictionary[tuple[Place, str], asyncio.Event] = field(
+    awaited: WeakValueDictionary[tuple[Place, str, Awaited], asyncio.Event] = field(
         default_factory=WeakValueDictionary
     )
     """The steps whose outcome a request is waiting for."""

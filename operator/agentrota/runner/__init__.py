@@ -3,6 +3,7 @@
 A step imports only what it needs, because start-up time delays every turn.
 """
 
+import gc
 import importlib
 import sys
 
@@ -33,11 +34,16 @@ def main() -> None:
         )
     supervise()
     api.read_field_docs = False
+    # Importing leaves no garbage worth looking for, and looking takes a tenth of its time.
+    gc.disable()
     from agentrota.process.errors import StepError
     from agentrota.runner.pod.gateway import GatewayUnavailable
 
+    step = importlib.import_module(_STEPS[sys.argv[1]])
+    gc.freeze()
+    gc.enable()
     try:
-        sys.exit(importlib.import_module(_STEPS[sys.argv[1]]).run())
+        sys.exit(step.run())
     except GatewayUnavailable as error:
         print(error, file=sys.stderr)
         sys.exit(error.exit_code)

@@ -41,6 +41,13 @@ def test_a_run_starts_from_what_setup_left_and_never_from_what_an_agent_or_anoth
     team.reaches(team.start("job"), "Failed", "CheckoutFailed")
 
 
+def test_a_cold_start_is_reported_before_the_script_runs(team):
+    session = {"setup": "exit 1", "cache": {}}
+    run = team.start(team.automation("job", REPORT, team.gitea.repository(FILES), session=session))
+    conditions = team.reaches(run, "Failed", "CheckoutFailed")["conditions"]
+    assert [each["status"] for each in conditions if each["type"] == "WarmStart"] == ["False"]
+
+
 def test_a_shallow_and_sparse_checkout_is_reviewed_and_applied_like_any_other(team):
     repository = team.gitea.repository(FILES)
     repository.commit({"api/a": "2\n"})

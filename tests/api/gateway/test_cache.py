@@ -53,3 +53,19 @@ def test_the_oldest_snapshots_make_room_and_one_over_half_the_limit_is_refused(g
 
     assert (refused.status_code, "cache.maxSize" in refused.text) == (413, True)
     assert [gateway.ask(ticket, "GET", f"/cache/setup/{key}").status_code for key in "abc"] == [404, 200, 200]
+
+
+def test_a_script_that_runs_cannot_report_a_warm_start(gateway, run):
+    token = run.checkout()
+    ticket = ticket_of(gateway, token)
+    gateway.ask(ticket, "PUT", "/cache/report", json={"misses": ["Setup ran."]}).raise_for_status()
+
+    assert gateway.ask(ticket, "PUT", "/cache/report", json={"misses": []}).status_code == 409
+    assert gateway.ask(token, "GET", "/assignment").status_code == 200
+
+
+def test_after_a_warm_start_no_pod_checks_out_again_under_the_agent(gateway, run):
+    token = run.checkout()
+    gateway.ask(ticket_of(gateway, token), "PUT", "/cache/report", json={"misses": []}).raise_for_status()
+
+    assert gateway.ask(token, "GET", "/assignment").status_code == 410

@@ -41,7 +41,12 @@ _CARD_LEFT = Ending(phase="Stopped", reason="CardLeft", message="Its card left t
 
 
 async def first(context: Context, run: Run, summary: RunSummary) -> Result[RunStatus] | None:
-    """A checkout may be repeated, so its Job is created first, and a later reconcile writes the status."""
+    """Admits a new run.
+
+    A checkout may be repeated. So while other work waits, its Job is created first, and a later reconcile
+    creates the volume claim and writes the status. Otherwise the claim comes first: one that reaches the
+    scheduler at the same moment as its pod makes the scheduler back off for up to two seconds.
+    """
     key = Key(RUN, run.metadata.namespace, run.metadata.name)
     scratch = context.state.scratch(key)
     if scratch.admitted:
@@ -57,7 +62,8 @@ async def first(context: Context, run: Run, summary: RunSummary) -> Result[RunSt
     _claim(context, run, summary, status)
     key_of_step = status.progress.active_step.key
     # After a refusal it is all one reconcile, so that its failures add up to a back-off.
-    if key_of_step is None or step_of(key_of_step) is not CHECKOUT or scratch.refusal:
+    is_urgent = context.backlog() and not scratch.refusal
+    if key_of_step is None or step_of(key_of_step) is not CHECKOUT or not is_urgent:
         return Result(await _confirmed(context, run.but(status=status)))
     scratch.admitted = status
     # The reconcile that finds no Job tries again, and reports the cause.

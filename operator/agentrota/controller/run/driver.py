@@ -10,7 +10,7 @@ from agentrota.api.progress import Ending
 from agentrota.api.run import Run
 from agentrota.api.run_status import RunStatus
 from agentrota.api.step_outcomes import StepReport
-from agentrota.api.steps import REPORT_WAIT_SECONDS
+from agentrota.api.steps import REPORT_WAIT_SECONDS, Awaited
 from agentrota.clients.kube import ApiError, Kind
 from agentrota.controller.context import Context, Result, earliest
 from agentrota.controller.records import RecordsError
@@ -67,7 +67,7 @@ class _Driver:
     def _needs_launch(self, job: JobSummary | None) -> bool:
         if self.step.repeatable:
             return job is None and self.active.ending is None and self.now < self.deadline
-        # Admission creates a checkout's Job ahead of its volume, which may still be missing.
+        # Admission may create a checkout's Job ahead of its volume, which may still be missing.
         return not self.active.job_created and (job is None or self.step is step_table.CHECKOUT)
 
     async def _launch(self) -> Result[RunStatus] | None:
@@ -118,10 +118,11 @@ class _Driver:
     async def _while_active(self, job: JobSummary) -> Result[RunStatus] | None:
         run = self.run.but(status=self.run.status.with_step(job_created=True))
         if report := self._finished_clone():
-            if lifecycle.settings_of(run.status).session.setup:
-                return Result(await self._start_setup(run, job))
             result = StepResult(job, None, report)
-            return Result(self.handler.finish(self.context, run, self.key, result, self.now))
+            if step_results.is_checked_out(run.status, result):
+                return Result(self.handler.finish(self.context, run, self.key, result, self.now))
+            if not self.active.in_setup:
+                return Result(await self._start_setup(run, job))
         untrusted = self.step.untrusted or self.active.in_setup
         if untrusted and (problem := await isolation.problem_during(self.context, run, self.key)):
             run = run.but(status=self._not_isolated(run.status, problem))
@@ -131,12 +132,15 @@ class _Driver:
         return watched and Result(watched.status, earliest(watched.requeue_after, self.now + _POLICY_CHECK))
 
     def _finished_clone(self) -> StepReport | None:
-        """The report of a clone that has just finished. Its Job would say so only two seconds later."""
-        if not self.step.setup or self.active.in_setup or self.stopped:
+        """The report of a checkout whose clone is done. Its Job would say so only seconds after its end."""
+        if not self.step.setup or self.stopped:
             return None
-        attempt = self.key, self.waited // timedelta(seconds=REPORT_WAIT_SECONDS)
+        if self.active.in_setup and not lifecycle.settings_of(self.run.status).session.cache:
+            return None
+        field: Awaited = "cache" if self.active.in_setup else "outcome"
+        attempt = self.key, field, self.waited // timedelta(seconds=REPORT_WAIT_SECONDS)
         asked = self.scratch.background_tasks.ask(
-            "checkout", attempt, lambda: self.context.records.awaited(self.run, self.key)
+            "checkout", attempt, lambda: self.context.records.awaited(self.run, self.key, field)
         )
         report = asked.result() if asked else None
         return report if report and report.outcome and report.outcome.result == "Done" else None

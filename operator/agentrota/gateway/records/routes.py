@@ -71,6 +71,11 @@ def _span(byte_range: str, size: int) -> range | None:
     return (asked and range(int(asked[1]), min(int(asked[2] or size) + 1, size))) or None
 
 
+async def cache_report_of(store: Store, place: Place, key: str) -> CacheReport | None:
+    stored = await store.get(place.path(key, CACHE_REPORT))
+    return CacheReport.model_validate_json(stored) if stored else None
+
+
 async def _report(store: Store, place: Place, key: str) -> StepReport:
     # The outcome is written last and read first, so a report that has one has all the rest.
     outcome = await outcome_of(store, place, key)
@@ -79,7 +84,7 @@ async def _report(store: Store, place: Place, key: str) -> StepReport:
         store.find(place, key, "changes"),
         spend_of(store, place),
         traffic_of(store, place),
-        store.get(place.path(key, CACHE_REPORT)),
+        cache_report_of(store, place, key),
     )
     return StepReport(
         claimed=claimant is not None,
@@ -87,16 +92,19 @@ async def _report(store: Store, place: Place, key: str) -> StepReport:
         changes_digest=changes.digest if changes else None,
         usage=_usage(spend, key) if spend else None,
         refused_urls=traffic.refused,
-        cache=CacheReport.model_validate_json(cache) if cache else None,
+        cache=cache,
     )
 
 
-async def _outcome_soon(context: GatewayContext, place: Place, key: str) -> None:
+async def _report_soon(context: GatewayContext, place: Place, key: str, field: steps.Awaited) -> StepReport:
     """An upload to another replica goes unheard, and then this takes its whole time."""
-    uploaded = context.awaited.setdefault((place, key), asyncio.Event())
-    if not await context.store.find(place, key, "outcome"):
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(uploaded.wait(), steps.REPORT_WAIT_SECONDS)
+    uploaded = context.awaited.setdefault((place, key, field), asyncio.Event())
+    report = await _report(context.store, place, key)
+    if report.outcome if field == "outcome" else report.cache:
+        return report
+    with contextlib.suppress(TimeoutError):
+        await asyncio.wait_for(uploaded.wait(), steps.REPORT_WAIT_SECONDS)
+    return await _report(context.store, place, key)
 
 
 def _usage(spend: Spend, key: str) -> Usage:
@@ -129,10 +137,12 @@ def records_app(context: GatewayContext) -> FastAPI:
     add_service_log_route(app, context, unlock)
 
     @app.get("/runs/{namespace}/{run}/{key}")
-    async def report(request: Request, namespace: str, run: str, key: str, wait: bool = False) -> Response:
+    async def report(
+        request: Request, namespace: str, run: str, key: str, wait: steps.Awaited | None = None
+    ) -> Response:
         place = await unlock(request, namespace, run)
         if wait:
-            await _outcome_soon(context, place, step_key(key))
+            return answer(await _report_soon(context, place, step_key(key), wait))
         return answer(await _report(context.store, place, step_key(key)))
 
     @app.get("/runs/{namespace}/{run}/{key}/{name}")

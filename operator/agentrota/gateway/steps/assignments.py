@@ -23,7 +23,7 @@ from agentrota.api.text import clip
 from agentrota.clients import kube
 from agentrota.gateway import secrets
 from agentrota.gateway.context import GatewayContext
-from agentrota.gateway.records.routes import outcome_of
+from agentrota.gateway.records.routes import cache_report_of, outcome_of
 from agentrota.gateway.steps import subject
 from agentrota.gateway.steps.cache import cache_assignment
 from agentrota.gateway.steps.file_names import chosen_indexes, file_names
@@ -96,7 +96,9 @@ def _branch(run: Run) -> str:
 async def _checkout(
     context: GatewayContext, caller: CallingStep, run: Run, settings: AutomationSpec
 ) -> Model:
-    if not settings.session.setup and await outcome_of(context.store, caller.place, caller.key):
+    cache = await cache_report_of(context.store, caller.place, caller.key) if settings.session.cache else None
+    needs_setup = settings.session.setup and not (cache and cache.is_warm)
+    if not needs_setup and await outcome_of(context.store, caller.place, caller.key):
         raise HTTPException(410, f"The step {caller.key} has its outcome, so a turn may be using the volume.")
     changes, progress = run.status.changes, run.status.progress
     restored = (

@@ -15,7 +15,7 @@ from agentrota.api.step_outcomes import CheckoutOutcome
 from agentrota.clients.kube import Kind
 from agentrota.gateway.context import GatewayContext
 from agentrota.gateway.proxy.urls.tickets import Ticket, read_ticket
-from agentrota.gateway.records.routes import CACHE_REPORT, outcome_of
+from agentrota.gateway.records.routes import CACHE_REPORT, cache_report_of, outcome_of
 from agentrota.gateway.records.snapshots import SnapshotStore, snapshot_store
 from agentrota.gateway.steps.identity import Callers, CallingStep
 from agentrota.gateway.steps.proxy_access import signing_authority
@@ -104,7 +104,12 @@ def cache_routes(context: GatewayContext, callers: Callers) -> APIRouter:
             given = CacheReport.model_validate_json(await read_body(request, 256 * KIB))
         except ValidationError:
             raise HTTPException(422, "This is no report on the cache.") from None
+        earlier = await cache_report_of(context.store, caller.place, caller.key)
+        if given.is_warm and earlier and not earlier.is_warm:
+            raise HTTPException(409, "This step has already reported that it did not start warm.")
         await context.store.put(caller.place.path(caller.key, CACHE_REPORT), given.model_dump_json().encode())
+        if awaited := context.awaited.get((caller.place, caller.key, "cache")):
+            awaited.set()
         return Response()
 
     return router

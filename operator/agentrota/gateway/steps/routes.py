@@ -85,7 +85,7 @@ def sessions_app(context: GatewayContext, callers: Callers) -> FastAPI:
                 written = await store.write(caller.place, caller.key, kind, checked)
             except Conflict as conflict:
                 raise HTTPException(409, str(conflict)) from None
-        if kind == "outcome" and (awaited := context.awaited.get((caller.place, caller.key))):
+        if kind == "outcome" and (awaited := context.awaited.get((caller.place, caller.key, "outcome"))):
             awaited.set()
         return answer(written)
 

@@ -123,6 +123,6 @@ def displaced(
 def with_warm_start(conditions: Conditions, report: CacheReport | None, now: datetime) -> Conditions:
     if report is None:
         return without_condition(conditions, WARM_START)
-    if report.misses:
+    if not report.is_warm:
         return with_condition(conditions, WARM_START, False, "CacheMiss", " ".join(report.misses), now)
     return with_condition(conditions, WARM_START, True, "CacheHit", "It started from the cache.", now)

@@ -148,8 +148,9 @@ def is_checked_out(status: RunStatus, result: StepResult) -> bool:
     outcome, job, pod = result.report.outcome, result.job, result.pod
     if status.progress.active_step.ending or not (outcome and outcome.result == "Done"):
         return False
-    # The outcome comes before setup, so only the Job and its pod know how that went.
-    set_up = (job and job.state == "Complete") or (pod and pod.succeeded)
+    # The outcome comes before setup. If its script has run, only the Job and its pod know how that went.
+    restored = result.report.cache and result.report.cache.is_warm
+    set_up = restored or (job and job.state == "Complete") or (pod and pod.succeeded)
     return bool(set_up) or not lifecycle.settings_of(status).session.setup
 
 

@@ -35,11 +35,12 @@ def wait_for_isolation(
 ) -> bool:
     if ":" in allowed[0] and has_unfiltered_ipv4(_LOCAL_ADDRESSES.read_text()):
         return False
-    deadline = time.monotonic() + seconds
+    deadline, pause = time.monotonic() + seconds, 0.01
     while not _is_isolated(allowed, forbidden_port):
         if stop() or time.monotonic() >= deadline:
             return False
-        time.sleep(0.1)
+        time.sleep(pause)
+        pause = min(pause * 1.1, 0.2)
     return True
 
 

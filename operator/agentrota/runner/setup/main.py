@@ -12,6 +12,7 @@ from pathlib import Path
 
 from agentrota.api import steps
 from agentrota.api.assignments import CheckoutAssignment
+from agentrota.api.cache import CacheReport
 from agentrota.integrations.agents.base import exit_text
 from agentrota.integrations.agents.conversation import clip_output, printable
 from agentrota.integrations.agents.outcome import OUT_OF_MEMORY, VOLUME_FULL
@@ -47,16 +48,25 @@ def _set_up(assignment: CheckoutAssignment, layout: Layout, scratch: Path) -> No
     run_script = partial(_run_script, assignment, layout, scratch)
     if cache := assignment.cache:
         (ticket := scratch / "ticket").write_text(cache.ticket)
-        archives = Archives(replace(Gateway.from_environment(), token_file=ticket), layout)
+        gateway = replace(Gateway.from_environment(), token_file=ticket)
+        archives = Archives(gateway, layout)
+
+        def report_and_run_script() -> None:
+            # After this, the script cannot report a warm start and have the agent start beside it.
+            gateway.put("/cache/report", CacheReport(misses=["Setup ran."]).model_dump_json().encode())
+            run_script()
+
         misses = restore_or_run(
             partial(SetupSnapshot, archives, layout, cache, names, assignment.files),
-            run_script,
+            report_and_run_script,
             cache.may_write,
         )
+        outside.note_setup(layout, names)
+        # This comes last, because the next step may start on it.
         archives.report([*cache.misses, *misses])
     else:
         run_script()
-    outside.note_setup(layout, names)
+        outside.note_setup(layout, names)
 
 
 def _run_script(assignment: CheckoutAssignment, layout: Layout, scratch: Path) -> None:
