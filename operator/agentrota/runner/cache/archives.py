@@ -17,6 +17,9 @@ from agentrota.runner.pod.layout import Layout
 
 # Starting cold is quicker than waiting for a gateway or a store that is away.
 _PATIENCE_SECONDS = 5
+_PACK = 'tar --zstd --format=posix -cf "$1" -C "$2" --null --verbatim-files-from -T -'
+# With --zstd, tar would pass its input on 512 bytes at a time, which takes twice as long.
+_UNPACK = 'zstd --decompress | tar --no-same-owner -xpf - -C "$1"'
 
 
 class CacheMiss(Exception):
@@ -38,15 +41,13 @@ class Archives:
 
     def unpack(self, name: str, into: Path) -> None:
         """tar works while the download goes on. After a CacheMiss, `into` may hold a part."""
-        failure = "its snapshot cannot be unpacked"
-        with as_miss(), _tar(failure, "-xpf", "-", "-C", into) as archive:
+        with as_miss(), _tar("its snapshot cannot be unpacked", _UNPACK, into) as archive:
             if not self._gateway.stream(f"/cache/{name}", archive):
                 raise CacheMiss("the cache has no snapshot that fits")
 
     def store(self, name: str, root: Path, paths: Iterable[bytes]) -> None:
         with as_miss(), self.folder() as folder:
-            options = ("-cf", folder / "archive", "-C", root, "--null", "--verbatim-files-from", "-T", "-")
-            with _tar("it cannot be packed", *options) as listing:
+            with _tar("it cannot be packed", _PACK, folder / "archive", root) as listing:
                 listing.writelines(path + b"\0" for path in paths)
             self._gateway.put(f"/cache/{name}", folder / "archive")
 
@@ -73,11 +74,11 @@ def as_miss() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _tar(failure: str, *options: str | Path) -> Iterator[IO[bytes]]:
-    """Runs tar, and gives its stdin."""
+def _tar(failure: str, script: str, *paths: Path) -> Iterator[IO[bytes]]:
+    """Runs a script that calls tar, and gives its stdin."""
     # session.env could otherwise give tar options of its own.
     variables = {"PATH": os.environ.get("PATH", os.defpath), "LC_ALL": "C"}
-    command = ["tar", "--zstd", "--format=posix", "--no-same-owner", *options]
+    command = ["bash", "-o", "pipefail", "-c", script, "bash", *paths]
     with tempfile.TemporaryFile() as errors:
         tar = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=errors, env=variables)
         assert tar.stdin
