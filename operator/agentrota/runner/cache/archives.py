@@ -78,7 +78,7 @@ def _tar(failure: str, script: str, *paths: Path) -> Iterator[IO[bytes]]:
     """Runs a script that calls tar, and gives its stdin."""
     # session.env could otherwise give tar options of its own.
     variables = {"PATH": os.environ.get("PATH", os.defpath), "LC_ALL": "C"}
-    command = ["bash", "-o", "pipefail", "-c", script, "bash", *paths]
+    command: list[str | Path] = ["bash", "-o", "pipefail", "-c", script, "bash", *paths]
     with tempfile.TemporaryFile() as errors:
         tar = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=errors, env=variables)
         assert tar.stdin
