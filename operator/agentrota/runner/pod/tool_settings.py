@@ -17,8 +17,10 @@ from agentrota.runner.pod.gateway import Gateway
 from agentrota.runner.pod.plain_files import read_plain
 
 _LOOPBACK = ("localhost", "127.0.0.1")
+_PROXY_VARIABLES = ("https_proxy", "HTTPS_PROXY", "no_proxy", "NO_PROXY")
 # These win over the CA_VARIABLES, and over a CA file that pip.conf or .npmrc names, as company images do.
-_OVERRIDING_CA_VARIABLES = ("PIP_CERT", "NPM_CONFIG_CAFILE", "npm_config_cafile", "AWS_CA_BUNDLE")
+_NPM_CA_VARIABLES = ("NPM_CONFIG_CAFILE", "npm_config_cafile")
+_OVERRIDING_CA_VARIABLES = ("PIP_CERT", *_NPM_CA_VARIABLES, "AWS_CA_BUNDLE")
 # A Java trust store needs a password, and it protects nothing.
 _STORE_PASSWORD = "changeit"
 
@@ -61,7 +63,11 @@ def _trust(own: Mapping[str, str], outbound: Outbound, access: ProxyAccess, scra
     files = dict.fromkeys(own[name] for name in (*CA_VARIABLES, *_OVERRIDING_CA_VARIABLES) if own.get(name))
     texts = [read_plain(Path(os.path.realpath(file))).decode(errors="replace") for file in files]
     trust = ca_variables("\n".join([*texts, outbound.ca_bundle or "", access.ca_certificate]), scratch)
-    return trust | dict.fromkeys(_OVERRIDING_CA_VARIABLES, trust["SSL_CERT_FILE"])
+    trust |= dict.fromkeys(_OVERRIDING_CA_VARIABLES, trust["SSL_CERT_FILE"])
+    if not (access.internet or any(own.get(name) for name in _PROXY_VARIABLES)):
+        # npm parses its whole CA file for each connection, and here it meets no public CA.
+        trust |= dict.fromkeys(_NPM_CA_VARIABLES, trust["NODE_EXTRA_CA_CERTS"])
+    return trust
 
 
 def _tool_defaults(proxy_url: str, access: ProxyAccess) -> dict[str, str]:
