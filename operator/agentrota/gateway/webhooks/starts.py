@@ -68,9 +68,15 @@ async def _start_for_key(client: kube.Client, first: Json) -> RunStart:
     Concurrent calls derive the same name.
     """
     namespace, lock = first["metadata"]["namespace"], names.lock_of(first["metadata"]["name"])
-    labelled = client.each(kube.Kind.RUN, namespace, labels=f"{_KEY_LABEL}={lock}")
-    # Anyone who creates a run can label it, but only the gateway can give it this trigger.
-    runs = [run async for run in labelled if run["spec"]["trigger"]["type"] == "Webhook"]
+
+    async def attempts(*, cached: bool) -> list[Json]:
+        labelled = client.each(kube.Kind.RUN, namespace, labels=f"{_KEY_LABEL}={lock}", cached=cached)
+        # Anyone who creates a run can label it, but only the gateway can give it this trigger.
+        return [run async for run in labelled if run["spec"]["trigger"]["type"] == "Webhook"]
+
+    # A list that is not from the API server's cache may decode every run in the namespace, so a new key gets
+    # none. If the cache is behind, the first attempt's name is still taken.
+    runs = await attempts(cached=True) and await attempts(cached=False)
     if not runs:
         manifest = _attempt(first, 1)
         name = manifest["metadata"]["name"]
