@@ -1,5 +1,6 @@
 import gzip
 import hashlib
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -93,6 +94,19 @@ def test_a_key_whose_run_was_skipped_gets_one_more(gateway, hook, runs, kube, na
 
     kube.delete("AutomationRun", first, namespace)
     assert (post(), len(runs())) == (second, 1)
+
+
+def test_new_keys_make_the_api_server_list_no_runs_from_etcd(gateway, hook, runs, kube):
+    def lists():
+        metrics = kube.kubectl("get", "--raw", "/metrics").stdout
+        return int(re.search(r'^apiserver_storage_list_total\{.*"automationruns"\} (\d+)', metrics, re.M)[1])
+
+    path, keys, before = f"{hook()}/{TOKEN}", iter(range(30)), lists()
+    at_once(30, lambda: gateway.public.post(path, headers={"Idempotency-Key": str(next(keys))}))
+
+    # The gateway's own sweep may list them meanwhile.
+    assert lists() - before < 10
+    assert len(runs()) == 30
 
 
 def test_a_retry_after_pruning_starts_nothing(gateway, hook, runs, kube, namespace):
