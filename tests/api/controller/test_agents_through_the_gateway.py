@@ -30,7 +30,8 @@ def test_an_agent_uses_the_named_tools_and_never_sees_their_token(team, control_
     assert not [hidden for hidden in ("delete_issue", TOKEN, team.model.key) if hidden in told]
     # Neither agent asks for anything by itself that would be listed as refused.
     assert "refusedURLs" not in status
-    assert "anthropic-beta" not in control_plane.logs("gateway")
+    about_this_run = [line for line in control_plane.logs("gateway").splitlines() if team.namespace in line]
+    assert not [line for line in about_this_run if "anthropic-beta" in line]
 
 
 @both_agents

@@ -28,6 +28,7 @@ _ALLOWED_WITHOUT_NETWORK = frozenset(
         "prompt-caching-2024-07-31",
         "prompt-caching-scope-2026-01-05",
         "redact-thinking-2026-02-12",
+        "structured-outputs-2025-11-13",
         "structured-outputs-2025-12-15",
         "thinking-binding-controls-2026-08-01",
         "thinking-display-updates-2026-08-18",
