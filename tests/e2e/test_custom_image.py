@@ -67,5 +67,6 @@ def test_the_open_image_runs_opencode_and_has_no_claude_code(cluster, team):
         "image": loaded(cluster, "session-open"),
         "setup": "! command -v claude && test ! -e /opt/agents/claude",
     }
-    name = team.automation("open", team.agent("OpenCode"), prompt=script(say("Hello.")), session=session)
+    agent = team.agent("OpenCode", provider="Anthropic", model="claude-sonnet-4-6")
+    name = team.automation("open", agent, prompt=script(say("Hello.")), session=session)
     assert team.reaches(team.start(name), "Succeeded")["summary"] == "Hello."
