@@ -30,8 +30,12 @@ class GatewayContext:
     awaited: WeakValueDictionary[tuple[Place, str, Awaited], asyncio.Event] = field(
         default_factory=WeakValueDictionary
     )
-    """The steps whose outcome a request is waiting for."""
+    """The steps whose outcome or cache report a request is waiting for."""
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def wake_waiting(self, place: Place, key: str, stored: Awaited) -> None:
+        if awaited := self.awaited.get((place, key, stored)):
+            awaited.set()
 
     def http(self, user: Hashable) -> httpx.AsyncClient:
         """Returns the same HTTP client each time for one `user`, so that its connections are reused."""

@@ -62,8 +62,8 @@ async def first(context: Context, run: Run, summary: RunSummary) -> Result[RunSt
     _claim(context, run, summary, status)
     key_of_step = status.progress.active_step.key
     # After a refusal it is all one reconcile, so that its failures add up to a back-off.
-    is_urgent = context.backlog() and not scratch.refusal
-    if key_of_step is None or step_of(key_of_step) is not CHECKOUT or not is_urgent:
+    job_may_come_first = context.backlog() > 0 and not scratch.refusal
+    if key_of_step is None or step_of(key_of_step) is not CHECKOUT or not job_may_come_first:
         return Result(await _confirmed(context, run.but(status=status)))
     scratch.admitted = status
     # The reconcile that finds no Job tries again, and reports the cause.

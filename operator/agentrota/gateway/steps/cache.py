@@ -108,8 +108,7 @@ def cache_routes(context: GatewayContext, callers: Callers) -> APIRouter:
         if given.is_warm and earlier and not earlier.is_warm:
             raise HTTPException(409, "This step has already reported that it did not start warm.")
         await context.store.put(caller.place.path(caller.key, CACHE_REPORT), given.model_dump_json().encode())
-        if awaited := context.awaited.get((caller.place, caller.key, "cache")):
-            awaited.set()
+        context.wake_waiting(caller.place, caller.key, "cache")
         return Response()
 
     return router

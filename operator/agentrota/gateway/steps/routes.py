@@ -85,8 +85,8 @@ def sessions_app(context: GatewayContext, callers: Callers) -> FastAPI:
                 written = await store.write(caller.place, caller.key, kind, checked)
             except Conflict as conflict:
                 raise HTTPException(409, str(conflict)) from None
-        if kind == "outcome" and (awaited := context.awaited.get((caller.place, caller.key, "outcome"))):
-            awaited.set()
+        if kind == "outcome":
+            context.wake_waiting(caller.place, caller.key, "outcome")
         return answer(written)
 
     @app.get("/records/{key}/{name}")

@@ -9,7 +9,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
-from agentrota.api.cache import CacheReport
 from agentrota.clients.git import GitError
 from agentrota.runner.pod import volume
 from agentrota.runner.pod.gateway import Gateway, GatewayError, GatewayUnavailable
@@ -54,9 +53,8 @@ class Archives:
     def report(self, misses: list[str]) -> None:
         for miss in misses:
             print(f"# {miss}", flush=True)
-        report = CacheReport(misses=[miss[:1024] for miss in misses])
         with contextlib.suppress(CacheMiss), as_miss():
-            self._gateway.put("/cache/report", report.model_dump_json().encode())
+            self._gateway.report_cache(misses)
 
 
 @contextlib.contextmanager

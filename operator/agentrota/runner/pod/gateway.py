@@ -22,6 +22,7 @@ from urllib.parse import urlsplit
 from agentrota.api import steps, tls
 from agentrota.api.assignments import ApplyAssignment, CheckoutAssignment, ChecksAssignment, TurnAssignment
 from agentrota.api.base import Model
+from agentrota.api.cache import CacheReport
 from agentrota.process.errors import StepError
 from agentrota.runner.pod.forwarder import Forwarder, client_context
 
@@ -129,6 +130,10 @@ class Gateway:
     def stream(self, path: str, pipe: IO[bytes]) -> bool:
         """Like `get_file`. A pipe cannot be rewound, so a download that breaks off is not repeated."""
         return self._request("GET", path, into=pipe, accept=404) != 404
+
+    def report_cache(self, misses: list[str]) -> None:
+        report = CacheReport(misses=[miss[:1024] for miss in misses])
+        self.put("/cache/report", report.model_dump_json().encode())
 
     def finish(self, outcome: Model) -> None:
         self.upload("outcome", outcome.model_dump_json(exclude_none=True).encode())

@@ -12,7 +12,6 @@ from pathlib import Path
 
 from agentrota.api import steps
 from agentrota.api.assignments import CheckoutAssignment
-from agentrota.api.cache import CacheReport
 from agentrota.integrations.agents.base import exit_text
 from agentrota.integrations.agents.conversation import clip_output, printable
 from agentrota.integrations.agents.outcome import OUT_OF_MEMORY, VOLUME_FULL
@@ -53,7 +52,7 @@ def _set_up(assignment: CheckoutAssignment, layout: Layout, scratch: Path) -> No
 
         def report_and_run_script() -> None:
             # After this, the script cannot report a warm start and have the agent start beside it.
-            gateway.put("/cache/report", CacheReport(misses=["Setup ran."]).model_dump_json().encode())
+            gateway.report_cache(["Setup ran."])
             run_script()
 
         misses = restore_or_run(
