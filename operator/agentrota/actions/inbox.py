@@ -29,6 +29,8 @@ class Item:
     text: str
     """The question, the cause of the failure, or the start of the result."""
     time: datetime
+    from_agent: bool = False
+    """Whether the agent wrote `text`. Otherwise the operator did."""
 
     @property
     def refusal(self) -> str | None:
@@ -81,21 +83,19 @@ def sorted_out(
         # A failure stops needing anyone once the same work has been tried again.
         work = (automation, run.trigger.subject)
         failed = is_failure(status.phase) or run.unreadable
-        text = (
-            status.message if failed or status.phase == "Stopped" else status.summary or status.message
-        ) or ""
+        summary = None if failed or status.phase == "Stopped" else status.summary
         if status.phase == "Waiting" and status.reason == "Question":
-            needs.append(Item("Question", run, status.question or text, _time(run)))
+            needs.append(_item("Question", run, status.question or summary))
         elif status.phase == "Waiting" and status.reason == "UsageLimit":
-            needs.append(Item("UsageLimit", run, status.message or "", _time(run)))
+            needs.append(_item("UsageLimit", run, None))
         elif _awaits_review(run):
-            needs.append(Item("Review", run, text, _time(run)))
+            needs.append(_item("Review", run, summary))
         elif run.unreadable or (failed and work not in ended_later):
-            needs.append(Item("Failure", run, text, _time(run)))
+            needs.append(_item("Failure", run, summary))
         elif status.changes and status.changes.state == "Proposed" and status.phase not in WORKING:
-            needs.append(Item("PullRequest", run, text, _time(run)))
+            needs.append(_item("PullRequest", run, summary))
         elif failed or status.phase in ("Succeeded", "Stopped") or status.reason == "Idle":
-            results.append(Item("Result", run, text, _time(run)))
+            results.append(_item("Result", run, summary))
         if run.unreadable:
             continue
         if is_finished_attempt(status.phase, status.reason):
@@ -105,6 +105,10 @@ def sorted_out(
     ]
     needs = [item for kind in _ORDER for item in needs if item.kind == kind]
     return Inbox(user, needs, stalled, results[:limit])
+
+
+def _item(kind: Need | Literal["Result"], run: StoredRun, agent_text: str | None) -> Item:
+    return Item(kind, run, agent_text or run.status.message or "", _time(run), from_agent=bool(agent_text))
 
 
 def trouble(automation: StoredAutomation) -> str | None:

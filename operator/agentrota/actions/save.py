@@ -26,7 +26,7 @@ from agentrota.api.base import Json, explain
 from agentrota.api.embedded import field_errors
 from agentrota.clients.kube import ApiError, Client, Kind
 from agentrota.rules.automation.chains import follows_itself
-from agentrota.rules.automation.secret_access import ONLY_FOR
+from agentrota.rules.automation.secret_access import ONLY_FOR, session_refusal
 from agentrota.rules.run.settings import resolve, spec_problem
 from agentrota.schedule import zones
 
@@ -66,9 +66,20 @@ def _manifest(namespace: str, name: str, spec: Json) -> Json:
     return {"apiVersion": names.API_VERSION, "kind": "Automation", "metadata": metadata, "spec": spec}
 
 
-def _asks_for_restriction(error: ApiError) -> bool:
-    """Whether the chart's policy refused a caller who may not read Secrets, and would take it restricted."""
-    return error.status == 403 and "only with spec.secretAccess: Restricted" in error.message
+async def _restriction_may_help(client: Client, namespace: str, name: str, spec: Json) -> bool:
+    """Whether a forbidden Automation is worth trying again with secretAccess: Restricted.
+
+    The chart's policy asks that of a caller who names a Secret and may not read it. It does not help if the
+    session gets a Secret. The install's defaults can give it one, and then a bare Automation is refused too.
+    """
+    if session_refusal(AutomationSpec.model_validate(spec | RESTRICTED)):
+        return False
+    bare = _manifest(namespace, name, {"prompt": "Nothing.", "owner": spec.get("owner")})
+    try:
+        await client.create(Kind.AUTOMATION, bare, dry_run=True)
+    except ApiError as error:
+        return error.reason == "AlreadyExists"
+    return True
 
 
 @action
@@ -80,7 +91,7 @@ async def create_automation(
     try:
         created = await client.create_once(Kind.AUTOMATION, _manifest(namespace, name, spec))
     except ApiError as error:
-        if not _asks_for_restriction(error):
+        if error.status != 403 or not await _restriction_may_help(client, namespace, name, spec):
             raise
         created = await client.create_once(Kind.AUTOMATION, _manifest(namespace, name, spec | RESTRICTED))
         warning = _NOW_RESTRICTED

@@ -1,6 +1,10 @@
 import pytest
 
+from agentrota import actions
+from agentrota.clients.kube import connect
+from tests.support import chart
 from tests.support.chart import refusal
+from tests.support.waiting import eventually
 
 MEMBER = "member@example.com"
 REF = {"secretRef": {"name": "key"}}
@@ -76,3 +80,42 @@ def test_a_message_cannot_come_before_the_run_shows_its_secrets(site):
     assert "admitted" in refusal(site.run, "member", owner=MEMBER, messages=HELLO)
     assert "admitted" in refusal(site.change_run, "member", site.run("member", owner=MEMBER), messages=HELLO)
     assert site.run("admin", messages=HELLO)
+
+
+async def save(site, name, **spec):
+    async with connect(kubeconfig=str(site["member"].kubeconfig)) as client:
+        return await actions.create_automation(client, "team", name, {"prompt": "Look.", **spec})
+
+
+async def test_saving_adds_the_restriction_where_that_is_what_the_policy_wants(site):
+    saved = await save(site, "restricted", owner=MEMBER, agent=REF)
+    assert saved.automation.spec.secret_access == "Restricted" and "may not read Secrets" in saved.warning
+
+    with pytest.raises(actions.ActionError, match="exists already"):
+        await save(site, "restricted", owner=MEMBER, agent=REF)
+    assert (await save(site, "plain", owner=MEMBER)).automation.spec.secret_access == "Full"
+
+
+@pytest.mark.parametrize(
+    ("spec", "cause"),
+    [
+        ({"owner": MEMBER, **IN_SESSION[0]}, "gives one to its session"),
+        ({"owner": MEMBER, "memory": "Refresh"}, "For memory Refresh, ask"),
+        ({}, "Only a manager can share"),
+    ],
+)
+async def test_saving_reports_a_refusal_that_the_restriction_would_not_lift(site, spec, cause):
+    with pytest.raises(actions.ActionError, match=cause):
+        await save(site, "refused", **spec)
+    assert site.admin.find("Automation", "refused", "team") is None
+
+
+async def test_saving_stores_nothing_that_the_defaults_would_stall(site):
+    chart.install(site.admin, "first", site.values | {"defaults": IN_SESSION[0]})
+    try:
+        eventually(lambda: refusal(site.automation, "member", owner=MEMBER), what="the new policy")
+        with pytest.raises(actions.ActionError, match="by the install's defaults"):
+            await save(site, "stalled", owner=MEMBER, agent=REF)
+    finally:
+        chart.install(site.admin, "first", site.values)
+        eventually(lambda: not refusal(site.automation, "member", owner=MEMBER), what="the old policy")

@@ -91,6 +91,23 @@ def test_a_button_makes_its_decision(stage, page, button, answer, decision):
     assert decisions(stage, run) == [decision]
 
 
+def test_a_refusal_is_shown_once_and_only_for_its_own_diff(stage, page):
+    page.goto(path_of(run := stage.run(files=TWO), "review"))
+    press(page, "Apply all", "Apply")
+    refused = {"state": "Refused", "step": "apply-1", "diff": "turn-1-1", "message": "main is protected."}
+    run.status(decisions=[refused], changes={"message": refused["message"]})
+    expect(page.locator(".banner:visible")).to_have_text(["Refused. main is protected."])
+
+    run.status(decisions=[refused | {"diff": "turn-0-1"}], changes={"message": None})
+    expect(page.locator(".banner:visible")).to_have_count(0)
+
+    early = {"state": "Refused", "message": "There is no file c."}
+    run.status(decisions=[early], changes={"message": "A protected file is changed."})
+    expect(page.locator(".banner:visible")).to_have_text(
+        ["Refused. There is no file c.", "A protected file is changed."]
+    )
+
+
 def test_overwriting_repeats_the_choice_that_met_the_conflict(stage, page):
     page.goto(path_of(run := stage.run(files=TWO), "review"))
     page.get_by_label("Choose a.py").check()

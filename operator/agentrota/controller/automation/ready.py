@@ -35,10 +35,11 @@ def problem_in_spec(context: Context, automation: Automation) -> Problem | None:
         return cycle
     if unknown := unknown_set(automation.spec.session.network, context.install.url_sets):
         return Problem("InvalidSpec", unknown)
-    problem = spec_problem(automation.spec)
-    if problem and problem.message in map(str, field_errors(context.install.defaults.written())):
-        return Problem(problem.reason, f"{problem.message} It comes from the chart's value defaults.")
-    return problem
+    if in_defaults := list(field_errors(context.install.defaults.written())):
+        first = next(field_errors(automation.spec.written()), None)
+        if first in in_defaults:
+            return Problem("InvalidSpec", f"{first} It comes from the chart's value defaults.")
+    return spec_problem(automation.spec)
 
 
 def _missing_predecessor(context: Context, automation: Automation) -> Problem | None:
