@@ -6,7 +6,7 @@ import contextlib
 import json
 import os
 import signal
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,6 +20,7 @@ from tests.support.gateway import GatewayProcess
 from tests.support.node import Node
 from tests.support.processes import Server, free_port
 from tests.support.tools import PATH
+from tests.support.tripwire import Trap, Tripwire
 from tests.support.tunnel import Tunnel
 from tests.support.waiting import eventually
 
@@ -147,6 +148,26 @@ class ControlPlane:
     def free_the_lease(self) -> None:
         """Spares a test the wait for a killed leader's Lease to run out."""
         self.kube.patch("Lease", "agentrota-operator", NAMESPACE, {"spec": {"holderIdentity": None}})
+
+    def crash_at(
+        self,
+        wire: Tripwire,
+        write: str,
+        after: bool,
+        unless: Callable[[], object] = lambda: False,
+        **install: Any,
+    ) -> bool:
+        """Starts an operator, and kills it just before or just after that write.
+
+        `unless` is called meanwhile, and ends the wait once it is true. Returns whether the write came.
+        """
+        kubeconfig = wire.kubeconfig(self.folder / "tripwire.kubeconfig", self.operator_account.token)
+        wire.trap = trap = Trap(write, after, lambda: self.operator.send(signal.SIGKILL))
+        self.start_operator(kubeconfig, **install)
+        eventually(lambda: unless() or trap.sprung.is_set(), timeout=120, what=write)
+        self.operator.stop(signal.SIGKILL)
+        self.free_the_lease()
+        return trap.sprung.is_set()
 
     def restart_operator(self, **install: Any) -> None:
         self.stop_operators()

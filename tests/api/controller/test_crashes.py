@@ -2,7 +2,6 @@
 
 import random
 import re
-import signal
 import time
 from datetime import UTC, datetime, timedelta
 
@@ -11,7 +10,7 @@ import pytest
 from agentrota.api.base import stamp
 from tests.support import observer
 from tests.support.scripted import AGENT, CHECKED, checking_mistakes
-from tests.support.tripwire import Trap, Tripwire
+from tests.support.tripwire import Tripwire
 from tests.support.waiting import eventually
 
 MAX_SESSIONS = 4
@@ -71,7 +70,7 @@ class Work:
 
 
 @pytest.mark.timeout(900)
-def test_no_crash_loses_or_repeats_a_run_or_breaks_a_limit(control_plane, team, agents, tmp_path):
+def test_no_crash_loses_or_repeats_a_run_or_breaks_a_limit(control_plane, team, agents):
     crashes = [(write, after) for write in WRITES for after in (False, True)]
     random.Random(7).shuffle(crashes)
     with (
@@ -80,14 +79,9 @@ def test_no_crash_loses_or_repeats_a_run_or_breaks_a_limit(control_plane, team, 
         observer.Watch(team.kube, observer.RUNS) as runs,
         observer.Watch(team.kube, observer.JOBS) as jobs,
     ):
-        kubeconfig = wire.kubeconfig(tmp_path / "kubeconfig", control_plane.operator_account.token)
         work = Work(team)
         for write, after in crashes:
-            wire.trap = trap = Trap(write, after, lambda: control_plane.operator.send(signal.SIGKILL))
-            control_plane.start_operator(kubeconfig, maxSessions=MAX_SESSIONS)
-            eventually(lambda trap=trap: work.top_up() or trap.sprung.is_set(), timeout=120, what=write)
-            control_plane.operator.stop(signal.SIGKILL)
-            control_plane.free_the_lease()
+            assert control_plane.crash_at(wire, write, after, work.top_up, maxSessions=MAX_SESSIONS)
         control_plane.start_operator(maxSessions=MAX_SESSIONS)
         expected = work.due_until(datetime.now(UTC))
 
@@ -128,20 +122,15 @@ CHECK_WRITES = [
 ]
 
 
-def test_no_crash_loses_or_repeats_a_check_or_a_retry(control_plane, team, agents, tmp_path):
+def test_no_crash_loses_or_repeats_a_check_or_a_retry(control_plane, team, agents):
     with (
         control_plane.operator_away(),
         Tripwire(control_plane.apiserver) as wire,
         observer.Watch(team.kube, observer.RUNS) as runs,
     ):
-        kubeconfig = wire.kubeconfig(tmp_path / "kubeconfig", control_plane.operator_account.token)
         run = team.start(team.automation("checked", AGENT, **SPEC, **CHECKED))
         for write, after in ((write, after) for write in CHECK_WRITES for after in (False, True)):
-            wire.trap = trap = Trap(write, after, lambda: control_plane.operator.send(signal.SIGKILL))
-            control_plane.start_operator(kubeconfig)
-            eventually(trap.sprung.is_set, timeout=60, what=write)
-            control_plane.operator.stop(signal.SIGKILL)
-            control_plane.free_the_lease()
+            assert control_plane.crash_at(wire, write, after)
         control_plane.start_operator()
 
         assert [each["state"] for each in team.reaches(run, "Succeeded")["checks"]] == ["Passed"]

@@ -1,7 +1,5 @@
 """One pull request, seen through: whenPending, follow-up and target: Subject, with a real Gitea."""
 
-import signal
-
 import pytest
 
 from tests.support import deliveries, observer
@@ -10,7 +8,7 @@ from tests.support.deciding import START, start
 from tests.support.gateway import cached
 from tests.support.processes import run as run_program
 from tests.support.team import shell
-from tests.support.tripwire import Trap, Tripwire
+from tests.support.tripwire import Tripwire
 from tests.support.waiting import eventually
 from tests.support.worktrees import contents
 
@@ -115,25 +113,19 @@ def test_ci_a_review_and_a_conflict_are_each_followed_up_once_until_the_limit(te
     assert [each["notice"] for each in stored["status"]["deliveries"]].count("Attention") == 1
 
 
-def crash_at_every_write(control_plane, tmp_path, until):
+def crash_at_every_write(control_plane, until):
     """Kills the operator just before, and then just after, each write of a run's status."""
     with control_plane.operator_away(), Tripwire(control_plane.apiserver) as wire:
-        kubeconfig = wire.kubeconfig(tmp_path / "kubeconfig", control_plane.operator_account.token)
         # Each new leader marks the runs that wait for a session, and that is no progress.
         write = r'^PATCH \S+/automationruns/\S+/status\b(?!.*\{"status": \{"progress": \{"leader")'
         for crashes in range(100):
-            wire.trap = trap = Trap(write, crashes % 2, lambda: control_plane.operator.send(signal.SIGKILL))
-            control_plane.start_operator(kubeconfig)
-            eventually(lambda trap=trap: trap.sprung.is_set() or until(), timeout=120)
-            control_plane.operator.stop(signal.SIGKILL)
-            control_plane.free_the_lease()
-            if not trap.sprung.is_set():
+            if not control_plane.crash_at(wire, write, crashes % 2, until):
                 return crashes
     raise AssertionError("The operator keeps writing and gets nowhere.")
 
 
 @pytest.mark.timeout(900)
-def test_no_crash_repeats_a_follow_up_or_leaves_two_pull_requests(team, control_plane, tmp_path):
+def test_no_crash_repeats_a_follow_up_or_leaves_two_pull_requests(team, control_plane):
     agent = shell('case "$(cat)" in *"unit is red"*) echo mended >> b;; *) echo $RANDOM$$ > a;; esac')
     repository = team.gitea.repository(START)
     changes = {"mode": "PullRequest", "whenPending": "Replace", "pullRequest": {"followUp": {"ci": True}}}
@@ -149,11 +141,11 @@ def test_no_crash_repeats_a_follow_up_or_leaves_two_pull_requests(team, control_
 
     with observer.Watch(team.kube, observer.RUNS) as runs, observer.Watch(team.kube, observer.JOBS) as jobs:
         repository.report_ci(branch, "unit", "failure", "unit is red")
-        assert crash_at_every_write(control_plane, tmp_path, is_mended) > 4
+        assert crash_at_every_write(control_plane, is_mended) > 4
         assert (repository.read("b", branch).count(b"mended"), team.status(first)["turn"]) == (1, 2)
 
         second = team.start("tend")
-        assert crash_at_every_write(control_plane, tmp_path, lambda: state(first) == "Discarded") > 4
+        assert crash_at_every_write(control_plane, lambda: state(first) == "Discarded") > 4
         team.changes(second, "Proposed")
         assert (observer.lifecycle_violations(runs), observer.repeated_turns(jobs)) == ([], [])
     assert team.status(first)["changes"]["replacedBy"] == second
