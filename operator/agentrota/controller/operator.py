@@ -42,6 +42,34 @@ log = structlog.get_logger()
 Reconcilers = Mapping[str, Callable[[Context, Key], Awaitable[datetime | None]]]
 
 
+def new_context(
+    install: Install,
+    client: Client,
+    outside: httpx.AsyncClient,
+    inside: httpx.AsyncClient,
+    enqueue: Callable[[Key], None],
+    backlog: Callable[[], int],
+) -> Context:
+    """`outside` calls forges and channels, and `inside` calls the gateway."""
+    credentials = Secrets(client, outside, install.model_identity)
+    return Context(
+        install=install,
+        client=client,
+        http=outside,
+        state=ClusterState(install, enqueue),
+        records=GatewayRecords(install, client, inside),
+        secrets=credentials,
+        events=EventRecorder(client),
+        metrics=Metrics(),
+        boards=Poller(enqueue, at_once=16),
+        heads=Poller(enqueue, at_once=8),
+        pull_requests=Poller(enqueue, at_once=16),
+        pull_request_reader=PullRequestReader(outside, credentials),
+        policies=SingleFlight(partial(other_policies, client), keep=4),
+        backlog=backlog,
+    )
+
+
 class Operator:
     def __init__(
         self,
@@ -55,25 +83,10 @@ class Operator:
         identity = f"{socket.gethostname()}-{secrets.token_hex(4)}"
         self.lease = Lease(client, install.namespace, f"{install.name}-operator", identity)
         self.queue = WorkQueue(self._work, lambda key: state.priority(key), self._failed)
-        state = ClusterState(install, self.queue.add)
-        self.watches = Watches(client, [state.automations, state.runs, state.jobs], install.namespaces)
         fenced = replace(client, before_write=self.lease.fence)
-        self.context = Context(
-            install=install,
-            client=fenced,
-            http=outside,
-            state=state,
-            records=GatewayRecords(install, fenced, inside),
-            secrets=(credentials := Secrets(fenced, outside, install.model_identity)),
-            events=EventRecorder(fenced),
-            metrics=Metrics(),
-            boards=Poller(self.queue.add, at_once=16),
-            heads=Poller(self.queue.add, at_once=8),
-            pull_requests=Poller(self.queue.add, at_once=16),
-            pull_request_reader=PullRequestReader(outside, credentials),
-            policies=SingleFlight(partial(other_policies, fenced), keep=4),
-            backlog=self.queue.__len__,
-        )
+        self.context = new_context(install, fenced, outside, inside, self.queue.add, self.queue.__len__)
+        state = self.context.state
+        self.watches = Watches(client, [state.automations, state.runs, state.jobs], install.namespaces)
         levels = Levels(state, install.max_sessions, self.queue.__len__, self._is_at_work)
         self.context.metrics.registry.register(levels)
 
