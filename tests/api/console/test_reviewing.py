@@ -99,10 +99,12 @@ def test_a_refusal_is_shown_once_and_only_for_its_own_diff(stage, page):
     expect(page.locator(".banner:visible")).to_have_text(["Refused. main is protected."])
 
     run.status(decisions=[refused | {"diff": "turn-0-1"}], changes={"message": None})
+    page.reload()
     expect(page.locator(".banner:visible")).to_have_count(0)
 
     early = {"state": "Refused", "message": "There is no file c."}
     run.status(decisions=[early], changes={"message": "A protected file is changed."})
+    page.reload()
     expect(page.locator(".banner:visible")).to_have_text(
         ["Refused. There is no file c.", "A protected file is changed."]
     )
