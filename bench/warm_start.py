@@ -10,14 +10,11 @@ import random
 import statistics
 import sys
 import threading
-import time
 from collections.abc import Iterator
-from datetime import UTC, datetime
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from agentrota.api.base import stamp
-from bench.pods import first_request_lag
+from bench.pods import run_lag
 from bench.report import Measurement
 from tests.support.cluster import NODE, HelmRelease, LocalCluster
 from tests.support.gitea import Gitea, GiteaRepository
@@ -27,7 +24,7 @@ from tests.support.registries import wheel
 from tests.support.team import Team
 from tests.support.tools import ROOT
 
-PACKAGES, WARM_ROUNDS = 200, 3
+PACKAGES, WARM_ROUNDS = 200, 5
 _COMMITS, _FILES, _FILE_BYTES = 10, 1000, 50_000
 
 
@@ -76,15 +73,6 @@ def _repository(gitea: Gitea, requirements: list[str]) -> GiteaRepository:
     return repository
 
 
-def _lag(team: Team, label: str) -> float:
-    due = int(time.time()) + 5
-    spec = {"prompt": f"This is {label}.", "schedule": stamp(datetime.fromtimestamp(due, UTC))}
-    team.kube.patch("Automation", "large", team.namespace, {"spec": spec})
-    lag = first_request_lag(team.model, label, due, patience=900)
-    team.reaches(team.runs("large")[-1], "Succeeded")
-    return lag
-
-
 def measure(folder: Path) -> list[Measurement]:
     requirements = _wheels(folder / "wheels")
     with (
@@ -105,13 +93,14 @@ def measure(folder: Path) -> list[Measurement]:
             "network": {"allow": [{"to": [{"ipBlock": {"cidr": f"{NODE}/32"}}], "ports": [{"port": port}]}]},
         }
         team.automation("large", team.agent(), repository, session=session)
-        cold = _lag(team, "cold")
+        lag = functools.partial(run_lag, team, "large", patience=900)
+        cold = lag("cold", 0)
         cache = {"spec": {"session": {"cache": {"keyFiles": ["requirements.txt"]}}}}
         team.kube.patch("Automation", "large", team.namespace, cache)
-        filling, lags = _lag(team, "filling"), []
+        filling, lags = lag("filling", 0), []
         for number in range(WARM_ROUNDS):
             repository.api("POST", f"/contents/new-{number}", {"content": "bmV3Cg=="})
-            lags.append(_lag(team, f"warm {number}"))
+            lags.append(lag(f"warm {number}", number / WARM_ROUNDS))
     warm = statistics.median(lags)
     return [
         Measurement(

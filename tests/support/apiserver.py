@@ -80,6 +80,10 @@ class ApiServer:
         assert self._api is not None
         return self._api.process.pid
 
+    @property
+    def etcd_pid(self) -> int:
+        return self._others[0].process.pid
+
     def start(self) -> None:
         self._api = Server(
             "kube-apiserver",
