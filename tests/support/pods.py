@@ -14,10 +14,10 @@ from typing import Any, Self
 from urllib.parse import urlsplit
 
 from agentrota.api import steps
-from agentrota.api.assignments import CheckoutAssignment, TurnAssignment
+from agentrota.api.assignments import CheckoutAssignment, Claim, Probe, TurnAssignment
+from agentrota.api.conversation import Entry
 from agentrota.api.remote import Base, Remote
 from agentrota.api.step_outcomes import CheckoutOutcome, TurnOutcome
-from agentrota.api.steps import Entry
 from agentrota.runner.pod.layout import Layout
 from tests.support.forks import Forked, forked_runner
 from tests.support.gitea import GiteaRepository
@@ -79,7 +79,7 @@ class LocalRun:
         self.key = self.model.key if self.model else ""
         self.assignments: dict[str, Any] = {}
         self.records: dict[str, dict[str, bytes]] = {}
-        self.probe = steps.Probe(port=free_port())
+        self.probe = Probe(port=free_port())
         self.claims: set[str] = set()
         self.bases: list[Base] = []
         self.pods: list[LocalPod] = []
@@ -153,6 +153,8 @@ class LocalRun:
             self.assignments[key] = assignment
             (own / "token").write_text(f"pod-token-of-{key}")
             variables |= {steps.GATEWAY_VARIABLE: self.url, steps.TOKEN_VARIABLE: str(own / "token")}
+        if port := getattr(assignment, "probe_port", None):
+            variables[steps.PROBE_PORT_VARIABLE] = str(port)
         if name := _PROGRAMS.get(getattr(assignment, "agent", "")):
             program(name)
         variables |= self.variables
@@ -196,7 +198,7 @@ class _GatewayHandler(BaseHTTPRequestHandler):
                 return 200, {}, run.assignments[key].model_dump_json().encode()
             case "POST", ["claim"] if key not in run.claims:
                 run.claims.add(key)
-                return 200, {}, steps.Claim(journal_key="key-of-the-journal").model_dump_json().encode()
+                return 200, {}, Claim(journal_key="key-of-the-journal").model_dump_json().encode()
             case "GET", ["assignment", "network"]:
                 return 200, {}, run.probe.model_dump_json().encode()
             case "PUT", ["records", name] if run.records[key].setdefault(name, body) == body:

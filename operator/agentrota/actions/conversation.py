@@ -12,10 +12,10 @@ from agentrota.actions.errors import ActionError, action, explaining
 from agentrota.actions.pod_logs import PodLogs, StepPod
 from agentrota.actions.records import Records, through_api_server
 from agentrota.actions.run import reread
+from agentrota.api.conversation import Entry
 from agentrota.api.names import step_name
 from agentrota.api.phases import CLOSED
 from agentrota.api.run import Run
-from agentrota.api.steps import Entry
 from agentrota.clients.kube import ApiError, Client
 
 _POLL_SECONDS = 0.5

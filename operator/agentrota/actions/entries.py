@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from pydantic import ValidationError
 
-from agentrota.api.steps import Entry
+from agentrota.api.conversation import Entry
 
 _BLOCK = 1 << 16
 _UNREADABLE = Entry(kind="note", text="This entry is damaged, or from a later version of agentrota.")

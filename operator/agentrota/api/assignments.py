@@ -175,3 +175,16 @@ class ApplyAssignment(Model):
     signing_key: str | None = Field(default=None, repr=False)
     pull_request_policy: PullRequestPolicy = Field(default_factory=PullRequestPolicy)
     outbound: Outbound = Field(default_factory=Outbound)
+
+
+class Probe(Model):
+    """How a checkout's pod tests that setup's NetworkPolicy is in force, as a turn's does."""
+
+    port: int
+    seconds: float = PROBE_SECONDS
+    required: bool = True
+
+
+class Claim(Model):
+    journal_key: str = Field(default="", repr=False)
+    """Signs what a runner leaves on the volume for a later one. It is the same for the whole run."""

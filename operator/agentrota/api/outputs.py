@@ -6,6 +6,7 @@ from pydantic import Field
 
 from agentrota.api.base import Model, Time
 from agentrota.api.pull_requests import Label
+from agentrota.api.steps import RECORD_LIMITS
 
 MAX_ISSUES = 20
 MAX_LINE_COMMENTS = 100
@@ -17,7 +18,7 @@ MAX_PROPOSALS_BYTES = 100_000
 
 MAX_ATTACHMENTS = 50
 MAX_ATTACHMENT_BYTES = 50 << 20
-MAX_ATTACHMENTS_BYTES = 200 << 20
+MAX_ATTACHMENTS_BYTES = RECORD_LIMITS["attachments"]
 
 # Each is also the name of a field of spec.outputs.
 OutputKind = Literal["comment", "review", "issue", "labels"]

@@ -23,15 +23,13 @@ On the records port, with the run's status.recordKey in the header X-Record-Key:
 
 The outcome is always a step's last record. A turn's records come from a pod in which an agent ran, so nothing
 that decides where a credential or a commit goes is taken from them.
+
+This module imports no model, so that the runner can use it before it has loaded pydantic.
 """
 
 from enum import IntEnum
 from typing import Literal
-
-from pydantic import Field
-
-from agentrota.api.base import Model, Time
-from agentrota.api.outputs import MAX_ATTACHMENTS_BYTES
+from urllib.parse import urlsplit
 
 RecordName = Literal[
     "outcome", "conversation", "result", "state", "changes", "secrets", "conflicts", "output", "attachments"
@@ -48,7 +46,7 @@ RECORD_LIMITS: dict[RecordName, int] = {
     "secrets": 16 << 20,
     "conflicts": 16 << 20,
     "output": 32 << 20,
-    "attachments": MAX_ATTACHMENTS_BYTES,
+    "attachments": 200 << 20,
 }
 
 # Raise this when a runner of the last release would get a new turn wrong, such as by ignoring a new field.
@@ -59,6 +57,8 @@ RUNNER_KEY_HEADER = "X-Runner-Key"
 GATEWAY_VARIABLE = "AGENTROTA_GATEWAY"
 # The certificate of the CA that vouches for a gateway whose URL is https.
 CA_VARIABLE = "AGENTROTA_GATEWAY_CA"
+# The gateway's port that an isolated pod must not reach.
+PROBE_PORT_VARIABLE = "AGENTROTA_PROBE_PORT"
 TOKEN_VARIABLE = "AGENTROTA_TOKEN_FILE"
 WORKSPACE_VARIABLE = "AGENTROTA_WORKSPACE"
 FILES_VARIABLE = "AGENTROTA_FILES"
@@ -113,27 +113,6 @@ def runner_headers(token: str, key: str) -> dict[str, str]:
     return {"Authorization": f"Bearer {token}", PROTOCOL_HEADER: PROTOCOL, RUNNER_KEY_HEADER: key}
 
 
-class Probe(Model):
-    """How a checkout's pod tests that setup's NetworkPolicy is in force, as a turn's does."""
-
-    port: int
-    seconds: float = PROBE_SECONDS
-    required: bool = True
-
-
-class Claim(Model):
-    journal_key: str = Field(default="", repr=False)
-    """Signs what a runner leaves on the volume for a later one. It is the same for the whole run."""
-
-
-class Entry(Model):
-    """One line of the `conversation` record, which is JSON Lines."""
-
-    format: Literal[1] = 1
-    kind: Literal["prompt", "text", "tool", "output", "note"]
-    text: str
-    name: str | None = None
-    """The tool's."""
-    failed: bool = False
-    time: Time | None = None
-    """Of a prompt or a text."""
+def address_of(gateway_url: str) -> tuple[str, int]:
+    parts = urlsplit(gateway_url)
+    return parts.hostname or "", parts.port or 80

@@ -11,9 +11,9 @@ from datetime import datetime
 from typing import Literal
 
 from agentrota.actions import ConversationPart
+from agentrota.api.conversation import Entry
 from agentrota.api.phases import CLOSED
 from agentrota.api.run import Run
-from agentrota.api.steps import Entry
 from agentrota.console.transcript import Step
 from agentrota.integrations.agents.conversation import printable
 from agentrota.rules.run import turn_inputs

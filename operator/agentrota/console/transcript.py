@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 
 from agentrota.actions import ConversationPart
 from agentrota.actions.entries import Entries
-from agentrota.api.steps import Entry
+from agentrota.api.conversation import Entry
 from agentrota.console.paging import Paged
 from agentrota.console.text import clipped, tail
 from agentrota.integrations.agents.conversation import parse

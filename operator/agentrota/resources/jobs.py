@@ -86,7 +86,8 @@ def _contents(run: Run, key: str, install: Install, gateway: list[Json], seconds
     if step.isolated:
         # A salvage starts no agent, so it needs no toolchain, and the run's image may be what has failed.
         chosen = session if step.untrusted else session.but(image=None)
-        spec["containers"] = [_theirs("session", step.command, chosen, install, mounts, gateway)]
+        probe = {"name": steps.PROBE_PORT_VARIABLE, "value": str(install.ports.records)}
+        spec["containers"] = [_theirs("session", step.command, chosen, install, mounts, [*gateway, probe])]
         if step.services and session.services:
             spec["initContainers"] = services.init_containers(session, install)
             volumes |= services.volumes(session)

@@ -8,6 +8,7 @@ import importlib
 import sys
 
 from agentrota import api
+from agentrota.runner.pod.isolation import start_probing
 from agentrota.runner.pod.supervisor import supervise
 from agentrota.runner.turn.tools import TOOLS_BY_VERB
 
@@ -33,6 +34,7 @@ def main() -> None:
             f"The operator starts it with {'|'.join(_STEPS)}."
         )
     supervise()
+    start_probing()
     api.read_field_docs = False
     # Importing leaves no garbage worth looking for, and looking takes a tenth of its time.
     gc.disable()

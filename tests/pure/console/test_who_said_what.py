@@ -3,8 +3,8 @@
 import pytest
 
 from agentrota.actions import ConversationPart
+from agentrota.api.conversation import Entry
 from agentrota.api.run import Run
-from agentrota.api.steps import Entry
 from agentrota.console import conversation, text
 from agentrota.console.advice import advice
 from agentrota.console.transcript import parsed_log

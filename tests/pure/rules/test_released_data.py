@@ -4,8 +4,9 @@ from datetime import datetime
 
 import pytest
 
-from agentrota.api import names, steps
+from agentrota.api import names
 from agentrota.api.automation import Automation
+from agentrota.api.conversation import Entry
 from agentrota.api.network import Outbound
 from agentrota.api.progress import FORMAT_1_FIELDS
 from agentrota.api.run import Run
@@ -93,7 +94,7 @@ async def test_a_runs_records_open_and_agree_with_its_status(case, tmp_path):
         if name == "outcome":
             assert OUTCOME.validate_json(content).step == step_of(step).outcome
         if name == "conversation":
-            assert "prompt" in [steps.Entry.model_validate_json(line).kind for line in content.splitlines()]
+            assert "prompt" in [Entry.model_validate_json(line).kind for line in content.splitlines()]
     assert all((step, "outcome") in records for step in run.status.progress.turn.ended)
     if step := status.get("changes", {}).get("step"):
         content = records[step, "changes"]

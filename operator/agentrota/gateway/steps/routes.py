@@ -8,6 +8,7 @@ from fastapi import FastAPI, HTTPException, Request, Response
 from pydantic import ValidationError
 
 from agentrota.api import steps
+from agentrota.api.assignments import Claim, Probe
 from agentrota.api.automation import AutomationSpec
 from agentrota.api.base import explain
 from agentrota.api.step_outcomes import TurnOutcome
@@ -59,7 +60,7 @@ def sessions_app(context: GatewayContext, callers: Callers) -> FastAPI:
         ):
             raise HTTPException(409, _CLAIMED)
         journal_key = hmac.digest((run.status.record_key or "").encode(), b"journal", "sha256")
-        return answer(steps.Claim(journal_key=journal_key.hex()))
+        return answer(Claim(journal_key=journal_key.hex()))
 
     @app.get("/assignment/network")
     async def setup_network(request: Request) -> Response:
@@ -68,7 +69,7 @@ def sessions_app(context: GatewayContext, callers: Callers) -> FastAPI:
         if not run.status.progress.active_step.in_setup:
             raise later(503, "The operator has not given this pod the network for session.setup yet.")
         install = context.install
-        return answer(steps.Probe(port=install.ports.records, required=install.require_network_isolation))
+        return answer(Probe(port=install.ports.records, required=install.require_network_isolation))
 
     @app.put("/records/{name}")
     async def upload(request: Request, name: str) -> Response:

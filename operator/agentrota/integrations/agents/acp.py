@@ -9,7 +9,7 @@ from datetime import datetime
 from pathlib import Path
 
 from agentrota.api.base import Json
-from agentrota.api.steps import Entry
+from agentrota.api.conversation import Entry
 from agentrota.integrations.agents import failures
 from agentrota.integrations.agents.acp_updates import UpdateReader
 from agentrota.integrations.agents.base import TOKEN, AgentResult, Environment, Launch, StreamingAgent

@@ -1,7 +1,7 @@
 """Turns the Agent Client Protocol's session updates, which come in pieces, into whole entries."""
 
 from agentrota.api.base import Json
-from agentrota.api.steps import Entry
+from agentrota.api.conversation import Entry
 from agentrota.integrations.agents.base import arguments_text, content_text
 from agentrota.integrations.agents.conversation import MAX_CONVERSATION_BYTES
 

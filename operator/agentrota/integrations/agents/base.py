@@ -14,8 +14,8 @@ from pydantic import Field
 
 from agentrota.api.assignments import TurnAssignment
 from agentrota.api.base import Json, Model
+from agentrota.api.conversation import Entry
 from agentrota.api.step_outcomes import Tokens
-from agentrota.api.steps import Entry
 
 # The variable that holds the pod's token, which the gateway accepts in place of an API key.
 TOKEN = "AGENTROTA_TOKEN"

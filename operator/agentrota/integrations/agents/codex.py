@@ -5,8 +5,8 @@ import re
 from datetime import UTC, datetime, timedelta
 
 from agentrota.api.base import Json
+from agentrota.api.conversation import Entry
 from agentrota.api.step_outcomes import Tokens
-from agentrota.api.steps import Entry
 from agentrota.integrations.agents import failures
 from agentrota.integrations.agents.base import (
     TOKEN,

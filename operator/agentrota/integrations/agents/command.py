@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from agentrota.api.steps import Entry
+from agentrota.api.conversation import Entry
 from agentrota.integrations.agents.base import TOKEN, AgentAdapter, AgentResult, Environment, Launch
 from agentrota.integrations.agents.conversation import MAX_RESULT_BYTES
 

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable
 
-from agentrota.api.steps import Entry
+from agentrota.api.conversation import Entry
 from agentrota.api.text import clip
 
 # Both leave room below what the gateway accepts.

@@ -4,7 +4,7 @@ import json
 import re
 
 from agentrota.api.base import Json
-from agentrota.api.steps import Entry
+from agentrota.api.conversation import Entry
 from agentrota.integrations.agents import failures
 from agentrota.integrations.agents.acp import AcpAgent
 from agentrota.integrations.agents.base import TOKEN, Launch

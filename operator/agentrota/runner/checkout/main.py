@@ -21,7 +21,7 @@ from agentrota.runner.checkout.clone import check_out
 from agentrota.runner.diffs import base_objects
 from agentrota.runner.pod import environment, resources, volume
 from agentrota.runner.pod.gateway import Gateway, GatewayError
-from agentrota.runner.pod.isolation import wait_for_setup_network
+from agentrota.runner.pod.isolation import wait_for_isolation
 from agentrota.runner.pod.layout import Layout
 from agentrota.runner.pod.supervisor import end_strays
 
@@ -48,8 +48,19 @@ def run() -> int:
     if outcome.result != "Done":
         print(outcome.message, file=sys.stderr)
     elif assignment.setup:
-        wait_for_setup_network(gateway)
+        _wait_for_setup_network(gateway)
     return int(outcome.result != "Done")
+
+
+def _wait_for_setup_network(gateway: Gateway) -> None:
+    """Waits until setup's NetworkPolicy applies to the pod.
+
+    Setup starts as soon as the clone's container exits.
+    """
+    probe = gateway.setup_network()
+    if probe.required and not wait_for_isolation(gateway.address, probe.port, probe.seconds, lambda: False):
+        print(steps.NOT_ISOLATED, file=sys.stderr)
+        sys.exit(steps.ExitCode.NOT_ISOLATED)
 
 
 def _failure(error: StepError | OSError, layout: Layout) -> CheckoutOutcome:

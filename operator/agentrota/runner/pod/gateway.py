@@ -17,10 +17,16 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Self, TypeVar
-from urllib.parse import urlsplit
 
 from agentrota.api import steps, tls
-from agentrota.api.assignments import ApplyAssignment, CheckoutAssignment, ChecksAssignment, TurnAssignment
+from agentrota.api.assignments import (
+    ApplyAssignment,
+    CheckoutAssignment,
+    ChecksAssignment,
+    Claim,
+    Probe,
+    TurnAssignment,
+)
 from agentrota.api.base import Model
 from agentrota.api.cache import CacheReport
 from agentrota.process.errors import StepError
@@ -79,8 +85,7 @@ class Gateway:
 
     @property
     def address(self) -> tuple[str, int]:
-        parts = urlsplit(self.url)
-        return parts.hostname or "", parts.port or 80
+        return steps.address_of(self.url)
 
     def open_for_agent(self) -> str:
         """Returns a plain HTTP URL for the gateway. With TLS, it opens a port on loopback for that."""
@@ -100,17 +105,17 @@ class Gateway:
             raise
         return kind.model_validate_json(answer.getvalue())
 
-    def claim(self) -> steps.Claim:
+    def claim(self) -> Claim:
         answer = io.BytesIO()
         if self._request("POST", "/claim", into=answer, accept=409) == 409:
             raise StepError("Another pod has already started this step, so this one does nothing.")
         # During an upgrade, a replica of the last release may answer, and it sends no body.
-        return steps.Claim.model_validate_json(answer.getvalue() or b"{}")
+        return Claim.model_validate_json(answer.getvalue() or b"{}")
 
-    def setup_network(self) -> steps.Probe:
+    def setup_network(self) -> Probe:
         answer = io.BytesIO()
         self._request("GET", "/assignment/network", into=answer)
-        return steps.Probe.model_validate_json(answer.getvalue())
+        return Probe.model_validate_json(answer.getvalue())
 
     def upload(self, name: steps.RecordName, content: bytes | Path) -> None:
         self.put(f"/records/{name}", content)

@@ -2,41 +2,74 @@
 
 import contextlib
 import http.client
+import os
 import re
 import select
 import socket
-import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 from agentrota.api import steps
-from agentrota.runner.pod.gateway import Gateway
+
+Address = tuple[str, int]
 
 # Several at once, so that one lost packet does not pass for a policy.
-_PROBES = 3
-_LEAST_SILENCE = 0.2
+_CONNECTIONS = 3
+# For how long they must go unanswered, in seconds. Within these bounds it is five round trips.
+_LEAST_SILENCE, _MOST_SILENCE = 0.2, 2
+# A network that is not ready yet must not hold up the runner's imports.
+_EARLY_TIMEOUT = 0.05
 _LOCAL_ADDRESSES = Path("/proc/net/fib_trie")
 
 
-def wait_for_setup_network(gateway: Gateway) -> None:
-    """Waits until setup's NetworkPolicy applies to the pod.
+class _Attempt:
+    """Starts connections to the forbidden port. `shows_isolation` says later what has become of them.
 
-    Setup starts as soon as the clone's container exits.
+    A gateway that is down is silent on both ports, so the allowed one must answer before and after.
     """
-    probe = gateway.setup_network()
-    if probe.required and not wait_for_isolation(gateway.address, probe.port, probe.seconds, lambda: False):
-        print(steps.NOT_ISOLATED, file=sys.stderr)
-        sys.exit(steps.ExitCode.NOT_ISOLATED)
+
+    def __init__(self, allowed: Address, forbidden_port: int, timeout: float = 5) -> None:
+        self.allowed, self.forbidden_port = allowed, forbidden_port
+        self._connections: list[socket.socket] = []
+        self._delay = _round_trip(allowed, timeout)
+        if self._delay is not None:
+            self._connections = [_start_connection(allowed[0], forbidden_port) for _ in range(_CONNECTIONS)]
+        self.began = time.monotonic()
+
+    def shows_isolation(self) -> bool:
+        with contextlib.closing(self):
+            if self._delay is None:
+                return False
+            deadline = self.began + min(max(_LEAST_SILENCE, 5 * self._delay), _MOST_SILENCE)
+            if _any_connects(self._connections, deadline):
+                return False
+        return _round_trip(self.allowed) is not None
+
+    def close(self) -> None:
+        for connection in self._connections:
+            connection.close()
+
+
+_early_attempts: list[_Attempt] = []
+
+
+def start_probing() -> None:
+    """Begins the first attempt, so that its wait passes while the runner imports its modules."""
+    if port := os.environ.get(steps.PROBE_PORT_VARIABLE):
+        allowed = steps.address_of(os.environ[steps.GATEWAY_VARIABLE])
+        _early_attempts.append(_Attempt(allowed, int(port), _EARLY_TIMEOUT))
 
 
 def wait_for_isolation(
-    allowed: tuple[str, int], forbidden_port: int, seconds: float, stop: Callable[[], bool]
+    allowed: Address, forbidden_port: int, seconds: float, stop: Callable[[], bool]
 ) -> bool:
     if ":" in allowed[0] and has_unfiltered_ipv4(_LOCAL_ADDRESSES.read_text()):
         return False
+    if _early_attempt_shows_isolation(allowed, forbidden_port):
+        return True
     deadline, pause = time.monotonic() + seconds, 0.01
-    while not _is_isolated(allowed, forbidden_port):
+    while not _Attempt(allowed, forbidden_port).shows_isolation():
         if stop() or time.monotonic() >= deadline:
             return False
         time.sleep(pause)
@@ -49,32 +82,40 @@ def has_unfiltered_ipv4(local_addresses: str) -> bool:
     return bool(re.search(r"\b169\.254\.17[2-5]\.\d+\s+/32 host LOCAL", local_addresses))
 
 
-def _is_isolated(allowed: tuple[str, int], forbidden_port: int) -> bool:
-    """A gateway that is down is silent on both ports, so the allowed one must answer before and after."""
-    if (delay := _round_trip(allowed)) is None:
+def _early_attempt_shows_isolation(allowed: Address, forbidden_port: int) -> bool:
+    if not _early_attempts:
         return False
-    family, kind, _, _, address = socket.getaddrinfo(allowed[0], forbidden_port, type=socket.SOCK_STREAM)[0]
-    with contextlib.ExitStack() as stack:
-        waiting = []
-        for _ in range(_PROBES):
-            probe = stack.enter_context(socket.socket(family, kind))
-            probe.setblocking(False)
-            probe.connect_ex(address)
-            waiting.append(probe)
-        deadline = time.monotonic() + min(max(_LEAST_SILENCE, 5 * delay), 2)
-        while waiting and (left := deadline - time.monotonic()) > 0:
-            for probe in select.select([], waiting, [], left)[1]:
-                waiting.remove(probe)
-                with contextlib.suppress(OSError):
-                    probe.getpeername()
-                    return False
-    return _round_trip(allowed) is not None
+    with contextlib.closing(_early_attempts.pop()) as attempt:
+        # Over a longer time, the gateway could have gone down and come back.
+        is_recent = time.monotonic() - attempt.began < _MOST_SILENCE
+        is_same = (attempt.allowed, attempt.forbidden_port) == (allowed, forbidden_port)
+        return is_recent and is_same and attempt.shows_isolation()
 
 
-def _round_trip(address: tuple[str, int]) -> float | None:
+def _start_connection(host: str, port: int) -> socket.socket:
+    family, kind, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+    connection = socket.socket(family, kind)
+    connection.setblocking(False)
+    connection.connect_ex(address)
+    return connection
+
+
+def _any_connects(connections: list[socket.socket], deadline: float) -> bool:
+    """Looks at them even if the deadline has passed."""
+    waiting = list(connections)
+    while waiting and (ended := select.select([], waiting, [], max(deadline - time.monotonic(), 0))[1]):
+        for connection in ended:
+            waiting.remove(connection)
+            with contextlib.suppress(OSError):
+                connection.getpeername()
+                return True
+    return False
+
+
+def _round_trip(address: Address, timeout: float = 5) -> float | None:
     start = time.monotonic()
     try:
-        with contextlib.closing(http.client.HTTPConnection(*address, timeout=5)) as connection:
+        with contextlib.closing(http.client.HTTPConnection(*address, timeout=timeout)) as connection:
             connection.request("GET", "/healthz")
             connection.getresponse()
     except (OSError, http.client.HTTPException):

@@ -17,8 +17,8 @@ from typing import BinaryIO
 from agentrota.api import names
 from agentrota.api.assignments import TurnAssignment
 from agentrota.api.base import Model, now
+from agentrota.api.conversation import Entry
 from agentrota.api.step_outcomes import TurnOutcome
-from agentrota.api.steps import Entry
 from agentrota.integrations.agents.conversation import (
     MAX_CONVERSATION_BYTES,
     Redactor,

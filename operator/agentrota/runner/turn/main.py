@@ -15,9 +15,10 @@ from typing import Literal
 
 from agentrota.api.assignments import TurnAssignment
 from agentrota.api.base import now
+from agentrota.api.conversation import Entry
 from agentrota.api.outputs import Attachment
 from agentrota.api.step_outcomes import MAX_SUMMARY_BYTES, TurnOutcome
-from agentrota.api.steps import NOT_ISOLATED, Entry, RecordName
+from agentrota.api.steps import NOT_ISOLATED, RecordName
 from agentrota.integrations.agents import AGENTS
 from agentrota.integrations.agents.base import TOKEN, AgentAdapter, Environment
 from agentrota.integrations.agents.conversation import MAX_RESULT_BYTES, clip_output, printable

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentrota.api.steps import Entry
+from agentrota.api.conversation import Entry
 from agentrota.integrations.agents.conversation import Redactor, clip_middle, clip_output, render
 
 
