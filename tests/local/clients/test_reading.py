@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import os
 import random
 from urllib.parse import urlsplit
 
@@ -76,6 +77,17 @@ async def test_a_download_that_brings_nothing_more_fails_as_the_record_stores_fa
 
         with pytest.raises(StoreError, match="The record store failed"):
             await anext(chunks)
+
+
+async def test_a_file_is_read_in_parts_and_its_early_end_is_noticed(tmp_path):
+    store = Store(f"file://{tmp_path}", Outbound())
+    record = await written(store)
+    assert await read(store, record, range(5, 2 * MIB + 9)) == CONTENT[5 : 2 * MIB + 9]
+
+    chunks = await store.open(PLACE, "turn-1-1", "changes", record)
+    os.truncate(next(tmp_path.rglob(f"*{record.sha256}*")), MIB + 1)
+    with pytest.raises(StoreError):
+        [chunk async for chunk in chunks]
 
 
 async def test_an_empty_record_is_read(tmp_path):

@@ -118,6 +118,18 @@ def _open(url: str, outbound: Outbound) -> ObjectStore:
     raise StoreError("recordStore must be file:///FOLDER or s3://BUCKET/PREFIX.")
 
 
+async def _chunks(objects: ObjectStore, path: str, span: range) -> AsyncIterator[bytes]:
+    if isinstance(objects, LocalStore):
+        # obstore's stream reads a file in small pieces, which takes six times the CPU.
+        for start in span[::_CHUNK]:
+            end = min(start + _CHUNK, span.stop)
+            yield bytes(await obstore.get_range_async(objects, path, start=start, end=end))
+    else:
+        found = await obstore.get_async(objects, path, options={"range": (span.start, span.stop)})
+        async for chunk in found.stream(_CHUNK):
+            yield bytes(chunk)
+
+
 def _sync(file: Path) -> None:
     with file.open("rb") as opened:
         os.fsync(opened.fileno())
@@ -184,12 +196,9 @@ class Store:
         while position < span.stop:
             try:
                 with _failures():
-                    found = await obstore.get_async(
-                        self._objects, path, options={"range": (position, span.stop)}
-                    )
-                    async for chunk in found.stream(_CHUNK):
+                    async for chunk in _chunks(self._objects, path, range(position, span.stop)):
                         position, failures = position + len(chunk), 0
-                        yield bytes(chunk)
+                        yield chunk
                 if position < span.stop:
                     raise StoreError(f"The record store ended {path} after {position:,} bytes.")
             except StoreError:

@@ -18,7 +18,7 @@ from agentrota.runner.pod.layout import Layout
 _PATIENCE_SECONDS = 5
 _PACK = 'tar --zstd --format=posix -cf "$1" -C "$2" --null --verbatim-files-from -T -'
 # With --zstd, tar would pass its input on 512 bytes at a time, which takes twice as long.
-_UNPACK = 'zstd --decompress | tar --no-same-owner -xpf - -C "$1"'
+_UNPACK = 'zstd --decompress | tar --record-size=256K --no-same-owner -xpf - -C "$1"'
 
 
 class CacheMiss(Exception):
