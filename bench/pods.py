@@ -9,6 +9,7 @@ our runs itself, at moments that are spread evenly over the second.
 """
 
 import math
+import os
 import statistics
 import time
 from pathlib import Path
@@ -61,6 +62,11 @@ def first_request_lag(model: Model, name: str, due: float, patience: int = 120) 
     raise TimeoutError(f"{name} sent no request in {patience} s.")
 
 
+def _volumes(team: Team) -> list[Object]:
+    volumes = team.kube.list("PersistentVolume")
+    return [each for each in volumes if each["spec"]["claimRef"]["namespace"] == team.namespace]
+
+
 def run_lag(team: Team, automation: str, label: str, part_of_second: float, patience: int = 120) -> float:
     """From the moment at which a run is created to its first model request. Waits until the run has ended."""
     team.kube.patch("Automation", automation, team.namespace, {"spec": {"prompt": f"This is {label}."}})
@@ -69,7 +75,9 @@ def run_lag(team: Team, automation: str, label: str, part_of_second: float, pati
     run = team.start(automation)
     lag = first_request_lag(team.model, label, due, patience)
     team.reaches(run, "Succeeded")
-    eventually(lambda: not team.below(run, "Pod"), what="its pods to go")
+    # Clearing up after this run must not slow the next.
+    eventually(lambda: not _volumes(team), what="its volume to go")
+    os.sync()
     return lag
 
 
