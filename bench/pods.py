@@ -3,9 +3,9 @@
 The CronJob starts the same Claude Code directly, with the key in its environment. It has no volume, no
 checkout and no NetworkPolicy. The two take turns, so that neither slows the other.
 
-The test cluster applies a NetworkPolicy once the kubelet has reported the pod's address, which it does once a
-second. A due time is always a whole second, so each would meet the same wait. The benchmark therefore creates
-our runs itself, at moments that are spread evenly over the second.
+Some network plugins apply a NetworkPolicy before the pod starts. Others wait until the kubelet has reported
+the pod's address, which it does once a second. Both are measured. A due time is always a whole second, so
+each would meet the same wait. The benchmark therefore creates our runs itself, spread evenly over the second.
 """
 
 import math
@@ -81,8 +81,19 @@ def run_lag(team: Team, automation: str, label: str, part_of_second: float, pati
     return lag
 
 
+def _measurement(plugin: str, lags: list[float], baseline: float) -> Measurement:
+    figure = statistics.median(lags)
+    return Measurement(
+        f"Due time to the agent's first model request, {plugin} (median of {len(lags)})",
+        f"{figure:.2f} s, {figure / baseline:.1f} times; from {min(lags):.2f} to {max(lags):.2f} s",
+        f"A CronJob that starts the agent directly: {baseline:.2f} s",
+        "At most 2.5 times",
+        figure <= 2.5 * baseline,
+    )
+
+
 def measure(folder: Path) -> list[Measurement]:
-    ours, theirs, runs = [], [], CRON_JOBS * RUNS_BETWEEN
+    early_lags, late_lags, theirs = [], [], []
     with (
         LocalCluster.joined() as cluster,
         HelmRelease(cluster) as release,
@@ -90,21 +101,19 @@ def measure(folder: Path) -> list[Measurement]:
         Model(NODE) as model,
     ):
         release.install({})
-        team = Team(release, release.isolated, gitea, model, folder)
-        team.automation("tiny", team.agent(), gitea.repository())
+        late = Team(release, release.isolated, gitea, model, folder)
+        early, runs = late.moved_to(release.early), CRON_JOBS * RUNS_BETWEEN
+        for team in (early, late):
+            team.automation("tiny", team.agent(), gitea.repository())
         for number in range(CRON_JOBS):
             due = int(setting.minute_after(5))
-            team.kube.create(_cron_job(team, f"cronjob-{number}", due), team.namespace)
+            late.kube.create(_cron_job(late, f"cronjob-{number}", due), late.namespace)
             theirs.append(first_request_lag(model, f"cronjob-{number}", due))
             for place in range(number, runs, CRON_JOBS):
-                ours.append(run_lag(team, "tiny", f"run {place}", place / runs))
-    figure, baseline = statistics.median(ours), statistics.median(theirs)
+                early_lags.append(run_lag(early, "tiny", f"early {place}", place / runs))
+                late_lags.append(run_lag(late, "tiny", f"late {place}", place / runs))
+    baseline = statistics.median(theirs)
     return [
-        Measurement(
-            f"Due time to the agent's first model request, real pods (median of {runs})",
-            f"{figure:.2f} s, {figure / baseline:.1f} times; from {min(ours):.2f} to {max(ours):.2f} s",
-            f"A CronJob that starts the agent directly: {baseline:.2f} s",
-            "At most 2.5 times",
-            figure <= 2.5 * baseline,
-        )
+        _measurement("with policies in force before a pod starts", early_lags, baseline),
+        _measurement("with policies that wait for the kubelet's report", late_lags, baseline),
     ]

@@ -1,8 +1,8 @@
 """Turns NetworkPolicy objects into iptables rules, as a network plugin would.
 
-Like many plugins it learns a pod's address from the API, so it applies a policy a moment late. The
-rules live in the mangle table, which kube-proxy leaves alone and which sees a Service's traffic
-after its translation to a pod.
+Like many plugins it learns a pod's address from the kubelet's report, so it applies a policy up to a second
+late. The exception is a pod that the CNI plugin `announce` has annotated. The rules live in the mangle table,
+which kube-proxy leaves alone and which sees a Service's traffic after its translation to a pod.
 """
 
 import ipaddress
@@ -13,6 +13,7 @@ Object = dict[str, Any]
 
 # A namespace with this label behaves as on a cluster whose plugin ignores NetworkPolicy.
 IGNORED = "test.agentrota.dev/ignore-network-policy"
+_ANNOUNCED = "test.agentrota.dev/address"
 
 # Per direction: the flag that matches the pod, the flag that matches its peer, and the peers' field.
 _DIRECTIONS = {"Egress": ("-s", "-d", "to"), "Ingress": ("-d", "-s", "from")}
@@ -22,6 +23,10 @@ def dns_pod(address: str) -> Object:
     """CoreDNS runs on the node, but policies select it as the pod that it is elsewhere."""
     metadata = {"namespace": "kube-system", "labels": {"k8s-app": "kube-dns"}}
     return {"metadata": metadata, "spec": {"containers": []}, "status": {"podIP": address}}
+
+
+def _address(pod: Object) -> str | None:
+    return pod["status"].get("podIP") or pod["metadata"].get("annotations", {}).get(_ANNOUNCED)
 
 
 def selects(selector: Object, labels: dict[str, str]) -> bool:
@@ -36,7 +41,7 @@ def selects(selector: Object, labels: dict[str, str]) -> bool:
 class PodNetwork:
     def __init__(self, namespaces: list[Object], pods: list[Object]) -> None:
         self._labels = {item["metadata"]["name"]: item["metadata"]["labels"] for item in namespaces}
-        self._pods = [pod for pod in pods if pod["status"].get("podIP")]
+        self._pods = [pod for pod in pods if _address(pod)]
 
     def rules(self, policies: list[Object]) -> str:
         """Input for iptables-restore."""
@@ -56,7 +61,7 @@ class PodNetwork:
             if direction not in spec["policyTypes"]:
                 continue
             for pod in self._select(namespace, {"podSelector": spec["podSelector"]}):
-                address = pod["status"]["podIP"]
+                address = _address(pod)
                 isolated.add(address)
                 for rule in spec.get(direction.lower(), []):
                     for peer, peer_pod in self._peers(namespace, rule.get(field)):
@@ -69,7 +74,7 @@ class PodNetwork:
             if "ipBlock" in peer:
                 yield from ((str(block), None) for block in _blocks(peer["ipBlock"]))
             else:
-                yield from ((pod["status"]["podIP"], pod) for pod in self._select(namespace, peer))
+                yield from ((_address(pod), pod) for pod in self._select(namespace, peer))
 
     def _select(self, namespace: str, peer: Object) -> Iterator[Object]:
         for pod in self._pods:

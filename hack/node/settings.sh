@@ -51,17 +51,18 @@ root = "$STATE/containerd"
 grpc.address = "$STATE/containerd.sock"
 [plugins."io.containerd.grpc.v1.cri"]
 sandbox_image = "$PAUSE_IMAGE"
-cni = {bin_dir = "/usr/lib/cni", conf_dir = "$STATE/cni"}
+cni = {bin_dir = "$STATE/cni-bin", conf_dir = "$STATE/cni"}
 # Root in a sandbox may not be allowed these.
 restrict_oom_score_adj = true
 disable_apparmor = true
 disable_hugetlb_controller = true
 TOML
   # Routed, not bridged, so that traffic between pods passes the rules of policies.py.
-  mkdir "$STATE/cni"
+  mkdir "$STATE/cni" "$STATE/cni-bin"
+  ln -s /usr/lib/cni/{ptp,host-local,loopback} "$ROOT/hack/node/announce" "$STATE/cni-bin"
   cat >"$STATE/cni/pods.conflist" <<JSON
 {"cniVersion": "1.0.0", "name": "pods", "plugins": [
-  {"type": "ptp", "ipam": {"type": "host-local", "subnet": "$POD_RANGE", "routes": [{"dst": "0.0.0.0/0"}]}}]}
+  {"type": "announce", "ipam": {"type": "host-local", "subnet": "$POD_RANGE", "routes": [{"dst": "0.0.0.0/0"}]}}]}
 JSON
   cat >"$STATE/kubelet.yaml" <<YAML
 apiVersion: kubelet.config.k8s.io/v1beta1

@@ -123,7 +123,8 @@ class LocalCluster:
 class HelmRelease:
     """One test process's own install, which it may restart, upgrade and remove while others run.
 
-    It serves `isolated` and `unenforced`. All three namespaces enforce Pod Security `restricted`.
+    It serves three namespaces. In `isolated` a NetworkPolicy comes into force after its pod has started, in
+    `early` before, and in `unenforced` never. Like its own, they enforce Pod Security `restricted`.
     """
 
     def __init__(self, cluster: LocalCluster) -> None:
@@ -131,11 +132,13 @@ class HelmRelease:
         self.tag = cluster.tag
         self.isolated = f"e2e-{secrets.token_hex(3)}"
         self.unenforced = f"{self.isolated}-unenforced"
+        self.early = f"{self.isolated}-early"
+        self._served = [self.isolated, self.early, self.unenforced]
         self.namespace = f"{self.isolated}-system"
         self._values: Object | None = None
 
     def __enter__(self) -> "HelmRelease":
-        for name in (self.namespace, self.isolated, self.unenforced):
+        for name in (self.namespace, *self._served):
             self.create_namespace(name)
         return self
 
@@ -144,7 +147,7 @@ class HelmRelease:
         for kind in ("ValidatingAdmissionPolicyBinding", "ValidatingAdmissionPolicy"):
             if self.kube.find(kind, kept := f"agentrota.{self.namespace}-decisions"):
                 self.kube.delete(kind, kept)
-        for name in (self.namespace, self.isolated, self.unenforced):
+        for name in (self.namespace, *self._served):
             self.kube.delete("Namespace", name)
 
     def create_namespace(self, name: str) -> None:
@@ -158,7 +161,7 @@ class HelmRelease:
         self._values = None
         usual = {
             **chart.BESIDE_ANOTHER,
-            "namespaces": [self.isolated, self.unenforced],
+            "namespaces": self._served,
             "image": {"repository": "localhost/agentrota-operator", "tag": self.tag},
             "session": {"image": f"localhost/agentrota-session:{self.tag}"},
             "defaults": {"session": {"pod": _SMALL}},
