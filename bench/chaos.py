@@ -90,7 +90,7 @@ def _replay(control_plane: ControlPlane, *watches: observer.Watch) -> None:
                 time.sleep(5)
 
 
-def run(folder: Path, count: int, minutes: int, seed: int) -> int:
+def run(folder: Path, count: int, with_checks: int, minutes: int, seed: int) -> int:
     chance = random.Random(seed)
     with ControlPlane(
         folder, flags=["--etcd-compaction-interval=0"], maxSessions=MAX_SESSIONS
@@ -102,7 +102,7 @@ def run(folder: Path, count: int, minutes: int, seed: int) -> int:
         )
         control_plane.node.behaviours[namespace] = agents = Agents()
         first, everyone = setting.minute_after(20), [f"job-{number}" for number in range(count)]
-        checked = everyone[::10]
+        checked = everyone[:: count // with_checks] if with_checks else []
         setting.sleep_until(first - 20)
 
         def create(name: str) -> None:
@@ -128,7 +128,7 @@ def run(folder: Path, count: int, minutes: int, seed: int) -> int:
         expected = {name: [datetime.fromtimestamp(each, UTC) for each in times] for name in everyone}
         lost, doubled = observer.due_times(runs, expected)
         starts = Counter((turn.pod.run, turn.assignment["turn"]) for turn in agents.turns)
-        with_checks = {
+        checked_runs = {
             body["metadata"]["name"]
             for _, _, body in runs.events()
             if body["spec"]["automationRef"]["name"] in checked and body.get("status", {}).get("turn")
@@ -137,7 +137,7 @@ def run(folder: Path, count: int, minutes: int, seed: int) -> int:
             "Due times with more than one run": doubled,
             "Turns started twice": [run for run, times in starts.items() if times > 1],
             "Checks or retries lost or started twice": [
-                mistake for name in with_checks for mistake in checking_mistakes(agents, name)
+                mistake for name in checked_runs for mistake in checking_mistakes(agents, name)
             ],
             "Lost due times": lost,
             "Slow takeovers": [
@@ -172,8 +172,9 @@ def run(folder: Path, count: int, minutes: int, seed: int) -> int:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--automations", type=int, default=200)
+    parser.add_argument("--with-checks", type=int, default=20, help="how many of them have checks")
     parser.add_argument("--minutes", type=int, default=10)
     parser.add_argument("--seed", type=int, default=1)
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(run(Path(scratch), given.automations, given.minutes, given.seed))
+        sys.exit(run(Path(scratch), given.automations, given.with_checks, given.minutes, given.seed))

@@ -1,6 +1,7 @@
 """The operator's memory with full histories. Each run is a copy of one that it closed, with a summary."""
 
 import json
+import time
 from pathlib import Path
 
 from agentrota.api import names
@@ -55,7 +56,9 @@ def measure(folder: Path) -> list[Measurement]:
                 kube.status("AutomationRun", metadata["name"], namespace, status)
 
         setting.in_parallel(fill, kube.list("Automation", namespace))
+        began = time.monotonic()
         control_plane.start_operator().says("leading")
+        seconds = time.monotonic() - began
         setting.wait_until_quiet(control_plane.operator.pid)
         peak = setting.peak_megabytes(control_plane.operator.pid)
         automation, run = (
@@ -64,6 +67,9 @@ def measure(folder: Path) -> list[Measurement]:
         )
         assert len(automation["status"]["history"]) == RUNS_EACH
     sizes = [len(json.dumps(each, separators=(",", ":"))) / 1000 for each in (automation, run)]
-    figure = f"{peak:.0f} MB at most; stored, an Automation is {sizes[0]:.1f} kB and a run {sizes[1]:.1f} kB"
+    figure = (
+        f"{peak:.0f} MB at most; a restart takes {seconds:.0f} s; "
+        f"stored, an Automation is {sizes[0]:.1f} kB and a run {sizes[1]:.1f} kB"
+    )
     work = f"{AUTOMATIONS:,} Automations with {RUNS_EACH} closed runs each"
     return [Measurement(work, figure, f"{without:.0f} MB with no runs", "Under 250 MB", peak < 250)]
