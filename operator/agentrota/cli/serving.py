@@ -12,7 +12,7 @@ from agentrota.api.install import Install
 from agentrota.cli.options import login, typed
 from agentrota.cli.terminal import Failure
 from agentrota.clients import kube
-from agentrota.controller.runtime.lease import LeadershipLost
+from agentrota.process.errors import LeadershipLost
 from agentrota.process.logs import configure_logs
 from agentrota.process.settings import SettingsError, load_install
 

@@ -28,12 +28,13 @@ from agentrota.controller.pull_requests import PullRequestReader
 from agentrota.controller.records import GatewayRecords, RecordsError
 from agentrota.controller.run.isolation import other_policies
 from agentrota.controller.runtime.background_tasks import Poller
-from agentrota.controller.runtime.lease import LeadershipLost, Lease
+from agentrota.controller.runtime.lease import Lease
 from agentrota.controller.runtime.queue import Key, WorkQueue
 from agentrota.controller.runtime.watches import Watches
 from agentrota.controller.secrets import Secrets
 from agentrota.controller.state import ClusterState
 from agentrota.controller.takeover import handover, take_over
+from agentrota.process.errors import LeadershipLost
 from agentrota.process.settings import binding_a_port
 
 log = structlog.get_logger()

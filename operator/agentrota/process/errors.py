@@ -1,5 +1,9 @@
-"""The error of a step that is shown as a message, without a traceback."""
+"""Errors that end a process with a message, and without a traceback."""
 
 
 class StepError(Exception):
-    """Its message names the cause and the fix, and holds no secret."""
+    """A step cannot go on. The message names the cause and the fix, and holds no secret."""
+
+
+class LeadershipLost(Exception):
+    """Another operator has taken the Lease."""

@@ -143,3 +143,8 @@ def test_the_manual_covers_every_verb():
     verbs = [line.split()[0] for line in agentrota("--help").out.partition("Commands:\n")[2].splitlines()]
     manual = (ROOT / "docs" / "reference" / "cli.md").read_text()
     assert len(verbs) > 20 and [verb for verb in verbs if f"`{verb}" not in manual] == []
+
+
+def test_the_gateway_does_not_load_the_operator():
+    script = "import sys, agentrota.cli.gateway, agentrota.gateway; print('kopf' in sys.modules)"
+    assert run(sys.executable, "-c", script).stdout == "False\n"

@@ -13,6 +13,7 @@ import structlog
 from agentrota.api import names
 from agentrota.api.base import Json, now
 from agentrota.clients.kube import ApiError, Client, Kind
+from agentrota.process.errors import LeadershipLost
 
 log = structlog.get_logger()
 
@@ -21,10 +22,6 @@ _TRUSTED = 11.0
 _RENEW_EVERY = 2.5
 _LOOK_EVERY = 0.4
 _CALL_TIMEOUT = 4.0
-
-
-class LeadershipLost(Exception):
-    pass
 
 
 class Lease:

@@ -141,7 +141,8 @@ def _settings() -> kopf.OperatorSettings:
     settings.scanning.disabled = True
     settings.persistence.diffbase_storage = _NoDiffs()
     settings.queueing.idle_timeout = 0.1
-    settings.watching.chunk_size = 500
+    # The memory that a parsed page takes is mostly never given back.
+    settings.watching.chunk_size = 100
     settings.watching.server_timeout = 300
     settings.watching.client_timeout = 330
     settings.watching.connect_timeout = 10
