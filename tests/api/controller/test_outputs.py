@@ -340,6 +340,20 @@ def test_unfinished_work_is_not_posted_by_itself_and_a_later_run_replaces_it(tea
     )
 
 
+def test_an_undecided_proposal_skips_the_next_run_as_undecided_files_do(team, repository):
+    repository.open_pull({"a": "2\n"})
+    spec = {"outputs": {"comment": {}}, "changes": {"whenPending": "Skip"}}
+    team.automation("say", shell("agentrota-session comment Hello"), repository, **spec)
+    team.reaches(first := by_hand(team, "say", "--subject", "1"), "Succeeded")
+
+    team.cli("run", "say", "--subject", "1", check=False)
+    (skipped,) = set(team.runs("say")) - {first}
+    assert first in team.reaches(skipped, "Skipped", "ChangesPending")["message"]
+
+    team.cli("discard", first, "--yes")
+    team.reaches(by_hand(team, "say", "--subject", "1"), "Succeeded")
+
+
 def test_wrong_inputs_and_subjects_are_refused_with_the_cause(team, repository):
     inputs = [{"name": "env", "required": True, "choices": ["staging"]}, {"name": "note"}]
     session = {"env": [{"name": "KEY", "valueFrom": {"secretKeyRef": {"name": "model", "key": "token"}}}]}

@@ -127,6 +127,11 @@ def test_a_file_is_copied_when_it_is_attached_and_never_holds_a_secret(pods, exa
     )
     assert (later.result, files_of(later)) == ("A run can attach 50 files. Pack several into one.\n", {})
 
+    nearly_full = [Attachment(name=str(number), size=(50 << 20) - (number == 0)) for number in range(4)]
+    commands = "printf a > one; printf b > two; for each in one two; do agentrota-session attach $each; done"
+    last = pods.turn(sh=f"{commands} 2>&1; true", attachments=nearly_full, record_changes=False)
+    assert "200 MiB together" in last.result and files_of(last) == {"one": b"a"}
+
 
 def test_what_a_pod_that_died_had_proposed_is_reported_by_the_next_and_only_once(pods, example):
     pods.checkout(remote(example))
