@@ -54,8 +54,6 @@ def test_a_session_reaches_what_its_network_allows_and_no_more(team):
             runs[name] = team.start(
                 team.automation(name, shell("cat ~/reached"), team.gitea.repository(), session=session)
             )
-        early = team.moved_to(team.release.early)
-        isolated_early = early.start(early.automation("none", agent, team.gitea.repository()))
         connect = shlex.join(
             ["python", "-c", f"import socket; socket.create_connection({targets['private']}, 3)"]
         )
@@ -67,6 +65,8 @@ def test_a_session_reaches_what_its_network_allows_and_no_more(team):
             "setup": ["sessions", "by-name", "public"],
             "setup-allow": ["sessions", "by-name", "private", "public"],
         }
+        early = team.moved_to(team.release.early)
+        isolated_early = early.start(early.automation("none", agent, team.gitea.repository()))
         assert early.reaches(isolated_early, "Succeeded")["summary"].split() == ["sessions"]
 
     rule = f'{{to: [{{ipBlock: {{cidr: "{NODE}/32"}}}}], ports: [{{port: {team.gitea.port}}}]}}'
