@@ -1659,6 +1659,7 @@ spec:
                     description: That day's cost so far.
                     type: number
                 type: object
+                x-kubernetes-map-type: atomic
               nextRunTime:
                 description: The next due time.
                 format: date-time

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from agentrota.api.base import Conditions, Model, Time
+from agentrota.api.base import ATOMIC, Conditions, Model, Time
 from agentrota.api.names import LEDGER_FORMAT
 from agentrota.api.phases import ChangesState, Phase, TriggerType
 
@@ -123,5 +123,5 @@ class AutomationStatus(Model):
     """What was last seen on each board."""
     files: list[FilesStatus] = []
     """What was last seen on each watched branch."""
-    ledger: Ledger = Field(default_factory=Ledger)
+    ledger: Ledger = Field(default_factory=Ledger, json_schema_extra=ATOMIC)
     """The operator's bookkeeping: what must outlive a pruned run."""

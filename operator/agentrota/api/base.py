@@ -107,6 +107,10 @@ BranchName = Annotated[str, Field(max_length=255, pattern=r"^[^\s~^:?*\\-][^\s~^
 Digest = Annotated[str, Field(max_length=71, pattern=r"^sha256:[0-9a-f]{64}$")]
 Open = Annotated[Json, Field(json_schema_extra={"x-kubernetes-preserve-unknown-fields": True})]
 
+# For a large object with one writer. Otherwise the API server lists each of its fields in managedFields,
+# which costs room in etcd and CPU in every write.
+ATOMIC: Json = {"x-kubernetes-map-type": "atomic"}
+
 
 class SecretRef(Model):
     name: Name

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, WithJsonSchema
 
 from agentrota.api.automation import AutomationSpec
-from agentrota.api.base import Conditions, FieldsOf, Model, Time, condition
+from agentrota.api.base import ATOMIC, Conditions, FieldsOf, Model, Time, condition
 from agentrota.api.changes import Branch, Changes
 from agentrota.api.checks import CheckResult
 from agentrota.api.network import RefusedUrl
@@ -57,7 +57,7 @@ class Delivery(Model):
 
 
 Settings = Annotated[
-    AutomationSpec, WithJsonSchema({"type": "object", "x-kubernetes-preserve-unknown-fields": True})
+    AutomationSpec, WithJsonSchema({"type": "object", "x-kubernetes-preserve-unknown-fields": True, **ATOMIC})
 ]
 
 
@@ -120,7 +120,7 @@ class RunStatus(Model):
     """Whoever can read this can fetch the run's records from the gateway."""
     gateway: str | None = None
     """The Service that has the run's records, as NAMESPACE/NAME."""
-    progress: Progress = Field(default_factory=Progress)
+    progress: Progress = Field(default_factory=Progress, json_schema_extra=ATOMIC)
     """The operator's bookkeeping."""
     settings: Settings | None = None
     """The Automation's spec as resolved at admission, with only the repositories that this run gets."""

@@ -1291,6 +1291,7 @@ spec:
                         type: string
                     type: object
                 type: object
+                x-kubernetes-map-type: atomic
                 x-kubernetes-preserve-unknown-fields: true
               question:
                 description: What the agent asks.
@@ -1344,6 +1345,7 @@ spec:
                 description: The Automation's spec as resolved at admission, with only the repositories that this
                   run gets.
                 type: object
+                x-kubernetes-map-type: atomic
                 x-kubernetes-preserve-unknown-fields: true
               startTime:
                 description: When it got a session.
