@@ -35,11 +35,12 @@ def problem_in_spec(context: Context, automation: Automation) -> Problem | None:
         return cycle
     if unknown := unknown_set(automation.spec.session.network, context.install.url_sets):
         return Problem("InvalidSpec", unknown)
-    if in_defaults := list(field_errors(context.install.defaults.written())):
-        first = next(field_errors(automation.spec.written()), None)
-        if first in in_defaults:
-            return Problem("InvalidSpec", f"{first} It comes from the chart's value defaults.")
-    return spec_problem(automation.spec)
+    if (problem := spec_problem(automation.spec)) is None:
+        return None
+    first = next(field_errors(automation.spec.written()), None)
+    if first and first in field_errors(context.install.defaults.written()):
+        return Problem(problem.reason, f"{first} It comes from the chart's value defaults.")
+    return problem
 
 
 def _missing_predecessor(context: Context, automation: Automation) -> Problem | None:
