@@ -155,6 +155,7 @@ class ControlPlane:
         write: str,
         after: bool,
         unless: Callable[[], object] = lambda: False,
+        timeout: float = 120,
         **install: Any,
     ) -> bool:
         """Starts an operator, and kills it just before or just after that write.
@@ -164,7 +165,7 @@ class ControlPlane:
         kubeconfig = wire.kubeconfig(self.folder / "tripwire.kubeconfig", self.operator_account.token)
         wire.trap = trap = Trap(write, after, lambda: self.operator.send(signal.SIGKILL))
         self.start_operator(kubeconfig, **install)
-        eventually(lambda: unless() or trap.sprung.is_set(), timeout=120, what=write)
+        eventually(lambda: unless() or trap.sprung.is_set(), timeout=timeout, what=write)
         self.operator.stop(signal.SIGKILL)
         self.free_the_lease()
         return trap.sprung.is_set()

@@ -130,7 +130,7 @@ def test_no_crash_loses_or_repeats_a_check_or_a_retry(control_plane, team, agent
     ):
         run = team.start(team.automation("checked", AGENT, **SPEC, **CHECKED))
         for write, after in ((write, after) for write in CHECK_WRITES for after in (False, True)):
-            assert control_plane.crash_at(wire, write, after)
+            assert control_plane.crash_at(wire, write, after, timeout=60)
         control_plane.start_operator()
 
         assert [each["state"] for each in team.reaches(run, "Succeeded")["checks"]] == ["Passed"]
