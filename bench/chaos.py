@@ -90,7 +90,7 @@ def _replay(control_plane: ControlPlane, *watches: observer.Watch) -> None:
                 time.sleep(5)
 
 
-def run(folder: Path, count: int, with_checks: int, minutes: int, seed: int) -> int:
+def run(folder: Path, count: int, minutes: int, seed: int, *, with_checks: bool) -> int:
     chance = random.Random(seed)
     with ControlPlane(
         folder, flags=["--etcd-compaction-interval=0"], maxSessions=MAX_SESSIONS
@@ -102,7 +102,7 @@ def run(folder: Path, count: int, with_checks: int, minutes: int, seed: int) -> 
         )
         control_plane.node.behaviours[namespace] = agents = Agents()
         first, everyone = setting.minute_after(20), [f"job-{number}" for number in range(count)]
-        checked = everyone[:: count // with_checks] if with_checks else []
+        checked = everyone[::10] if with_checks else []
         setting.sleep_until(first - 20)
 
         def create(name: str) -> None:
@@ -172,9 +172,11 @@ def run(folder: Path, count: int, with_checks: int, minutes: int, seed: int) -> 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--automations", type=int, default=200)
-    parser.add_argument("--with-checks", type=int, default=20, help="how many of them have checks")
+    parser.add_argument("--no-checks", action="store_true", help="by default a tenth of them have checks")
     parser.add_argument("--minutes", type=int, default=10)
     parser.add_argument("--seed", type=int, default=1)
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(run(Path(scratch), given.automations, given.with_checks, given.minutes, given.seed))
+        sys.exit(
+            run(Path(scratch), given.automations, given.minutes, given.seed, with_checks=not given.no_checks)
+        )
